@@ -1,0 +1,151 @@
+"""The guard: `fit`, `calibrate`, `check`, `explain` and `save`, the same for every modality."""
+
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from drr import storage
+from drr.calibration import Calibration, require_rate
+from drr.detector import Detector
+from drr.errors import CalibrationError, NotReadyError
+from drr.explanation import Explanation
+from drr.modality import Batch, Modality
+from drr.overlap import digest
+from drr.parts import Part, kind_of
+from drr.result import Result
+from drr.signals import Signal
+from drr.streams import chunks
+
+_WHY_NEW_INPUTS = (
+    "Models are surer of inputs that they learnt from, so a threshold set on those flags far too many new ones."
+)
+
+
+class Guard(Part):
+    """Flags adversarial inputs to one classifier, the victim. Safe to call from several threads.
+
+    `weights` maps a signal's name to its weight in the fused score. It is 1 where not given; 0 only reports the signal.
+    """
+
+    def __init__(
+        self, modality: Modality[Any], signals: Sequence[Signal], weights: Mapping[str, float] | None = None
+    ) -> None:
+        if not signals:
+            raise ValueError("A guard needs at least one signal.")
+        self.modality = modality
+        self._signals = tuple(signals)
+        self._weights = dict(weights or {})
+        self._detector: Detector | None = None
+        self._calibration: Calibration | None = None
+        # Victims and tokenizers are rarely safe to share, so threads take turns, a batch at a time.
+        self._lock = threading.RLock()
+
+    @classmethod
+    def restored(cls, detector: Detector, calibration: Calibration | None) -> Self:
+        guard = cls.__new__(cls)
+        Guard.__init__(guard, detector.modality, detector.signals, detector.fusion.weights)
+        guard._detector, guard._calibration = detector, calibration
+        return guard
+
+    @property
+    def detector(self) -> Detector:
+        """What `fit` learnt."""
+        if self._detector is None:
+            raise NotReadyError("This guard is not fitted. Call fit(benign), then calibrate(held_out).")
+        return self._detector
+
+    @property
+    def calibration(self) -> Calibration:
+        """What `calibrate` learnt: `fpr` and the benign scores."""
+        if self.detector and self._calibration is not None:
+            return self._calibration
+        raise NotReadyError(
+            "This guard is not calibrated. Call calibrate(held_out) with benign inputs that neither the victim nor "
+            f"fit has seen. {_WHY_NEW_INPUTS}"
+        )
+
+    def fit(self, benign: Any) -> Self:
+        """Learn what benign inputs look like, in one pass and without labels. Any calibration is discarded."""
+        with self._turn():
+            detector = Detector.fit(self.modality, self._signals, self._weights, self.modality.read(benign))
+            self._detector, self._calibration = detector, None
+        return self
+
+    def calibrate(self, held_out: Any, fpr: float = 0.05) -> Self:
+        """Set the false-alarm rate on benign inputs that neither the victim nor `fit` has seen.
+
+        Call it again when traffic changes. If it fails, the earlier calibration stays.
+        """
+        detector = self.detector
+        require_rate(fpr)
+        scores: list[float] = []
+        digests: list[int] = []
+        for items in self._chunks(held_out):
+            digests += [digest(self.modality.content(item)) for item in items]
+            with self._turn():
+                scores += detector.fusion(detector.measure(detector.batch(items))).tolist()
+        calibration = Calibration.of(np.array(scores), fpr)
+        overlap = detector.seen.overlap(digests)
+        if overlap > 0.4:
+            raise CalibrationError(f"Many of these inputs were given to fit; use new ones. {_WHY_NEW_INPUTS}")
+        if overlap > 0.05:
+            warnings.warn(f"Over {overlap:.0%} of these inputs were given to fit. {_WHY_NEW_INPUTS}", stacklevel=2)
+        with self._lock:
+            if self._detector is not detector:
+                raise NotReadyError("The guard was fitted again while it was being calibrated.")
+            self._calibration = calibration
+        return self
+
+    def check(self, inputs: Any) -> Result:
+        """Judge a batch of inputs. One that cannot be checked raises an error; it never passes as benign."""
+        results = [self._judge(items)[1] for items in self._ready_chunks(inputs)]
+        return Result.join(results) if results else Result.empty(list(self.detector.fusion.tails))
+
+    def explain(self, inputs: Any) -> list[Explanation]:
+        """Judge inputs and say why: which signals fired, and where in the input. Slower than `check`."""
+        explanations: list[Explanation] = []
+        for items in self._ready_chunks(inputs):
+            with self._turn():
+                batch, result = self._judge(items)
+                explanations += self._locate(batch, Explanation.of(result, self.detector.fusion))
+        return explanations
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the guard atomically, as JSON and safetensors. Neither the victim nor any input is stored."""
+        with self._turn():
+            storage.save(Path(folder), kind_of(type(self)), self.detector, self._calibration)
+
+    def _locate(self, batch: Batch[Any], explanations: list[Explanation]) -> Sequence[Explanation]:
+        """Add where in each input the suspicion lies. Each modality's guard knows how."""
+        return explanations
+
+    def _judge(self, items: Sequence[Any]) -> tuple[Batch[Any], Result]:
+        with self._turn():
+            detector, calibration = self.detector, self.calibration
+            batch = detector.batch(items)
+            signals = detector.measure(batch)
+            score = detector.fusion(signals).numpy()
+            confidence, label = batch.logits.cpu().double().softmax(1).max(1)
+        p_value = calibration.p_values(score)
+        values = {name: signal.numpy() for name, signal in signals.items()}
+        return batch, Result(p_value <= calibration.fpr, p_value, score, label.numpy(), confidence.numpy(), values)
+
+    def _chunks(self, inputs: Any) -> Iterator[list[Any]]:
+        return chunks(self.modality.read(inputs), self.modality.batch_size)
+
+    def _ready_chunks(self, inputs: Any) -> Iterator[list[Any]]:
+        _ = self.calibration  # Fail before reading anything.
+        return self._chunks(inputs)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        # A caller's inference mode would stop `fit` from training.
+        with self._lock, torch.inference_mode(False), torch.no_grad():
+            yield

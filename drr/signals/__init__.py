@@ -1,0 +1,9 @@
+"""Signals: measurements of an input, each of which is higher for a more suspicious one."""
+
+from drr.signals.base import Signal
+from drr.signals.disagreement import Disagreement
+from drr.signals.margin import Margin
+from drr.signals.reconstruction import Reconstruction
+from drr.signals.sensitivity import Sensitivity
+
+__all__ = ["Disagreement", "Margin", "Reconstruction", "Sensitivity", "Signal"]

@@ -1,0 +1,34 @@
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from drr.modality import Batch
+from drr.parts import Part
+
+
+class Signal(Part, ABC):
+    """Subclass this, as a dataclass if there are settings, and write `score`.
+
+    A signal that learns also writes `observe` and `fit`. What `fit` returns is saved with the guard, follows the
+    victim's device and is there to read as `self.state`.
+    """
+
+    state: Mapping[str, Tensor] = {}
+
+    def observe(self, batch: Batch[Any]) -> Tensor | None:
+        """What `fit` needs from a batch of benign inputs. The inputs themselves stream past and are not kept."""
+        return None
+
+    def fit(self, observed: Tensor, logits: Tensor) -> Mapping[str, Tensor]:
+        """Learn from all that `observe` returned, joined along the first axis, and the victim's logits."""
+        return {}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self.state = state
+
+    @abstractmethod
+    def score(self, batch: Batch[Any]) -> Mapping[str, Tensor | ArrayLike]:
+        """One or more named measurements, each with a number per input that does not depend on the other inputs."""

@@ -1,0 +1,55 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from drr.autoencoder import Autoencoder, Dense, Network, Objective
+from drr.labels import likeliest_rivals
+from drr.modality import Batch, View
+from drr.signals.base import Signal
+from drr.training import Schedule, seeded, train
+
+
+@dataclass
+class Reconstruction(Signal):
+    """DRR (Zhang et al., arXiv:2105.03689): an input rebuilds badly under a label that it does not deserve.
+
+    `reconstruction` is the paper's score, the L2 error under the victim's label. With `rivals` above zero there is
+    also `contrast`: the log of that error minus the log of the least error under that many next likeliest labels,
+    which cancels how hard the input is to rebuild.
+    """
+
+    view: View
+    network: Network = field(default_factory=Dense)
+    objective: Objective = field(default_factory=Objective)
+    schedule: Schedule = field(default_factory=Schedule)
+    rivals: int = 0
+
+    def observe(self, batch: Batch[Any]) -> Tensor:
+        return batch.view(self.view)
+
+    def fit(self, observed: Tensor, logits: Tensor) -> dict[str, Tensor]:
+        model = self._untrained(observed.shape[1:], logits.shape[1]).to(observed.device)
+        model.set_scales(observed, logits)
+        train(model, model.loss, (observed, logits), self.schedule)
+        return {"classes": torch.tensor(logits.shape[1]), **model.state_dict()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        super().restore(state)
+        self.autoencoder = self._untrained(state["mean"].shape, int(state["classes"]))
+        self.autoencoder.load_state_dict({key: state[key] for key in state if key != "classes"}, assign=True)
+        self.autoencoder.eval().requires_grad_(False)
+
+    def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
+        rivals = likeliest_rivals(batch.logits, self.rivals) if self.rivals else None
+        errors = self.autoencoder.errors(batch.view(self.view), batch.logits, rivals)
+        if rivals is None:
+            return {"reconstruction": errors[:, 0]}
+        log_errors = errors.clamp_min(1e-12).log()
+        return {"reconstruction": errors[:, 0], "contrast": log_errors[:, 0] - log_errors[:, 1:].amin(1)}
+
+    def _untrained(self, shape: torch.Size, classes: int) -> Autoencoder:
+        with seeded(self.schedule.seed, torch.device("cpu")):
+            return Autoencoder(self.network, self.objective, tuple(shape), classes)

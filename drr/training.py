@@ -1,0 +1,59 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from drr.parts import Part
+
+
+@dataclass(frozen=True)
+class Schedule(Part):
+    """AdamW under a one-cycle learning rate. Counted in steps, so that the time does not grow with the data."""
+
+    steps: int = 600
+    batch_size: int = 128
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.01
+    seed: int = 0
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Repeatable randomness that leaves the caller's random state as it was."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def train(model: nn.Module, loss: Callable[..., Tensor], columns: tuple[Tensor, ...], schedule: Schedule) -> None:
+    """Minimise `loss(*rows)` over shuffled minibatches of `columns`, and leave `model` ready to evaluate."""
+    device = columns[0].device
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=device.type == "cuda")
+    rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, schedule.learning_rate, total_steps=schedule.steps)
+    minibatches = _minibatches(len(columns[0]), schedule.batch_size, device)
+    model.train()
+    with seeded(schedule.seed, device), torch.enable_grad():
+        for _ in range(schedule.steps):
+            rows = next(minibatches)
+            optimiser.zero_grad()
+            with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
+                value = loss(*(column[rows] for column in columns))
+            value.backward()
+            optimiser.step()
+            rate.step()
+    model.zero_grad()
+    model.eval().requires_grad_(False)
+
+
+def _minibatches(rows: int, size: int, device: torch.device) -> Iterator[Tensor]:
+    size = min(size, rows)
+    while True:
+        yield from torch.randperm(rows, device=device)[: rows - rows % size].split(size)
