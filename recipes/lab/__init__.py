@@ -1,0 +1,1 @@
+"""What the recipes and benchmarks share: data, victims, cached attacks, scoring and reports."""
