@@ -1,0 +1,96 @@
+"""Attacks on image classifiers, for measuring a guard: foolbox's, and the black-box Square attack."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from drr.errors import needs_extra
+from drr.labels import lead
+from drr.victim import evaluating
+
+with needs_extra("recipes"):
+    import foolbox
+    from foolbox import attacks
+
+# Foolbox's defaults, except that Carlini-Wagner's 9 searches of 10,000 steps are cut to 5 of 100.
+_FOOLBOX: dict[str, Callable[[], foolbox.Attack]] = {
+    "fgsm-l2": attacks.L2FastGradientAttack,
+    "fgsm-linf": attacks.LinfFastGradientAttack,
+    "pgd-l2": attacks.L2PGD,
+    "pgd-linf": attacks.LinfPGD,
+    "deepfool-l2": attacks.L2DeepFoolAttack,
+    "deepfool-linf": attacks.LinfDeepFoolAttack,
+    "carlini-wagner": lambda: attacks.L2CarliniWagnerAttack(
+        binary_search_steps=5, steps=100, stepsize=0.05, initial_const=0.1, abort_early=False
+    ),
+}
+METHODS = (*_FOOLBOX, "square")
+
+# The shares of its queries after which the Square attack halves its square's area.
+_SQUARE_HALVINGS = (0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
+
+
+@dataclass(frozen=True)
+class Attack:
+    """An untargeted attack: one of `METHODS`, and its budget on pixels in [0, 1].
+
+    DeepFool and Carlini-Wagner look for the smallest change, and need no budget.
+    """
+
+    method: str
+    budget: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"Unknown attack {self.method!r}; choose from {METHODS}.")
+        if self.budget is None and self.method.startswith(("fgsm", "pgd", "square")):
+            raise ValueError(f"{self.method} needs a budget.")
+
+    def __call__(self, model: nn.Module, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the attacked images, and which of them the model gets wrong.
+
+        `images` are float NCHW in [0, 1], on the model's device.
+        """
+        with evaluating(model):
+            if self.method == "square":
+                attacked = _square(model, images, labels, self.budget or 0.0)
+            else:
+                # Foolbox moves the model to the device it is given, so name the one it is already on.
+                wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=images.device)
+                _, attacked, _ = _FOOLBOX[self.method]()(wrapped, images, labels, epsilons=self.budget)
+            with torch.no_grad():
+                return attacked.detach(), model(attacked).argmax(1) != labels
+
+
+@torch.no_grad()
+def _square(model: nn.Module, images: Tensor, labels: Tensor, budget: float, queries: int = 1000) -> Tensor:
+    """Random search in L-inf that sees only scores (Andriushchenko et al. 2020).
+
+    It starts from vertical stripes, repaints one ever smaller square per query, keeps what lowers
+    the margin, and stops at the first success.
+    """
+    count, channels, height, width = images.shape
+
+    def extremes(*shape: int) -> Tensor:
+        return budget * (2 * torch.randint(2, shape, device=images.device) - 1)
+
+    best = (images + extremes(count, channels, 1, width)).clamp(0, 1)
+    margin = lead(model(best), labels)
+    for query in range(1, queries):
+        (unfooled,) = torch.where(margin >= 0)
+        if not len(unfooled):
+            break
+        area = 0.8 / 2 ** sum(query / queries > point for point in _SQUARE_HALVINGS)
+        side = max(1, round(min(height, width) * math.sqrt(area)))
+        top, left = (int(torch.randint(size - side + 1, ())) for size in (height, width))
+        square = (..., slice(top, top + side), slice(left, left + side))
+        trial = best[unfooled]
+        trial[square] = images[square][unfooled] + extremes(len(unfooled), channels, 1, 1)
+        trial_margin = lead(model(trial.clamp_(0, 1)), labels[unfooled])
+        better = trial_margin < margin[unfooled]
+        best[unfooled] = torch.where(better[:, None, None, None], trial, best[unfooled])
+        margin[unfooled] = torch.minimum(trial_margin, margin[unfooled])
+    return best

@@ -1,0 +1,173 @@
+"""Pictures in every form that users hold them, as float CHW tensors in [0, 1] with one or three channels."""
+
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+
+from drr.errors import InputError
+
+MOST_PIXELS = 64_000_000
+# Named, because some of Pillow's other readers start outside programs.
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+SUFFIXES = frozenset(suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS)
+
+_CHANNEL_COUNTS = (1, 3, 4)
+_WHITE = {torch.bool: 1, torch.uint8: 255, torch.uint16: 65535}
+_IMAGE_COLUMNS = ("image", "img", "pixel_values")
+_ROUNDING = 1e-3
+
+
+def read_images(inputs: Any, grey: bool = False) -> Iterator[Tensor]:
+    """Yield each picture in turn. `grey` says that an array of shape (3, H, W) is three pictures, not one."""
+    for position, entry in enumerate(_entries(inputs, grey)):
+        try:
+            yield _pixels(entry)
+        except InputError as error:
+            raise InputError(error.reason, position) from error.__cause__
+
+
+def _entries(inputs: Any, grey: bool) -> Iterator[Any]:
+    """Split whatever holds the pictures, without decoding any."""
+    if isinstance(inputs, str | PathLike) and Path(inputs).is_dir():
+        files = (path.relative_to(inputs) for path in sorted(Path(inputs).rglob("*")) if path.is_file())
+        visible = (path for path in files if not any(part.startswith(".") for part in path.parts))
+        yield from (Path(inputs, path) for path in visible if path.suffix.lower() in SUFFIXES)
+    elif isinstance(inputs, str | PathLike | bytes | Image.Image):
+        yield inputs
+    elif isinstance(inputs, Tensor | np.ndarray) and (inputs.ndim != 1 or not _is_numeric(inputs)):
+        yield from _split(inputs, grey)
+    elif isinstance(inputs, DataLoader) and inputs.batch_sampler is not None:
+        for batch in inputs:
+            # A loader stacks along the first axis, whatever the length of its last batch.
+            yield from _picture_of(batch)
+    elif isinstance(inputs, Dataset) and not isinstance(inputs, IterableDataset) and hasattr(inputs, "__len__"):
+        yield from (inputs[row] for row in range(len(inputs)))
+    elif isinstance(inputs, Iterable) and not isinstance(inputs, Mapping):
+        for entry in inputs:
+            yield from entry if getattr(entry, "ndim", 0) == 4 else [entry]
+    else:
+        raise InputError(f"Expected images, such as an array, a list, a folder or a data set, not {type(inputs)}.")
+
+
+def _is_numeric(array: Tensor | np.ndarray) -> bool:
+    return isinstance(array, Tensor) or array.dtype.kind in "biuf"
+
+
+def _split(array: Tensor | np.ndarray, grey: bool) -> Iterable[Any]:
+    if array.ndim in (0, 2) or (array.ndim == 3 and array.shape[2] in _CHANNEL_COUNTS):
+        if array.ndim == 2 and max(array.shape) > 16 * min(array.shape) > 0:
+            raise InputError(f"The shape {tuple(array.shape)} looks like flattened images. Reshape it to (N, C, H, W).")
+        return [array]
+    if array.ndim == 3 and len(array) in (3, 4) and not grey:
+        raise InputError(
+            f"The layout of shape {tuple(array.shape)} is ambiguous: one colour image or {len(array)} grey ones. "
+            "Add the missing axis, to make it (N, C, H, W)."
+        )
+    return array
+
+
+def _picture_of(row: Any) -> Any:
+    """The picture in a data set's row, which may hold a label too."""
+    if isinstance(row, tuple | list) and row:
+        # Taking the first of several pictures would leave the others unchecked.
+        if any(isinstance(other, Image.Image) or getattr(other, "ndim", 0) > 2 for other in row[1:]):
+            raise InputError("holds several images. Pass a flat list, or rows of one image and its label.")
+        return row[0]
+    if isinstance(row, Mapping):
+        if row.keys() == {"bytes", "path"}:  # How `datasets` stores an image.
+            return row["bytes"] or row["path"]
+        columns = [key for key in row if key in _IMAGE_COLUMNS or isinstance(row[key], Image.Image)]
+        if len(columns) != 1:
+            raise InputError(f"has no single image column among {list(row)}. Pass the column itself.")
+        return _picture_of(row[columns[0]]) if isinstance(row[columns[0]], Mapping) else row[columns[0]]
+    return row
+
+
+def _pixels(entry: Any) -> Tensor:
+    picture = _picture_of(entry)
+    if isinstance(picture, str | PathLike | bytes | Image.Image):
+        return _scaled(_tensor(_decode(picture)).permute(2, 0, 1))
+    if not isinstance(picture, Tensor | np.ndarray) or not _is_numeric(picture):
+        raise InputError(f"is {type(picture).__name__}, not an image: use an array, a PIL image, a path or bytes.")
+    return _scaled(_channels_first(_tensor(picture))[:3])
+
+
+def _decode(source: Any) -> np.ndarray:
+    """Upright HWC pixels. Alpha is dropped and an animation gives its first frame, as in the usual pipelines."""
+    try:
+        if isinstance(source, Image.Image):
+            return _upright_array(source)
+        Image.init()
+        formats = [name for name in FORMATS if name in Image.OPEN]
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats) as image:
+            return _upright_array(image)
+    except InputError:
+        raise
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot be read as an image: {error}") from error
+
+
+def _upright_array(image: Image.Image) -> np.ndarray:
+    _require_size(image.height, image.width)
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
+        return np.atleast_3d(image).astype(np.float32) / 65535
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return np.atleast_3d(
+        image if image.mode == "F" else image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    )
+
+
+def _tensor(array: Tensor | np.ndarray) -> Tensor:
+    if isinstance(array, Tensor):
+        return array.detach()
+    return torch.from_numpy(np.array(array, dtype=array.dtype.newbyteorder("=")))
+
+
+def _channels_first(pixels: Tensor) -> Tensor:
+    shape = tuple(pixels.shape)
+    if pixels.ndim == 2:
+        pixels = pixels[None]
+    elif pixels.ndim != 3 or (shape[0] not in _CHANNEL_COUNTS and shape[2] not in _CHANNEL_COUNTS):
+        raise InputError(f"has shape {shape}, but an image is (H, W), (C, H, W) or (H, W, C) with 1, 3 or 4 channels.")
+    elif shape[0] in _CHANNEL_COUNTS and shape[2] in _CHANNEL_COUNTS:
+        raise InputError(f"has an ambiguous layout: in shape {shape} the channels could be first or last.")
+    elif shape[2] in _CHANNEL_COUNTS:
+        pixels = pixels.permute(2, 0, 1)
+    _require_size(*pixels.shape[1:])
+    return pixels
+
+
+def _require_size(height: int, width: int) -> None:
+    if not 0 < height * width <= MOST_PIXELS:
+        raise InputError(f"is {width}x{height} pixels, but must have from 1 to {MOST_PIXELS:,} pixels.")
+
+
+def _scaled(pixels: Tensor) -> Tensor:
+    if pixels.dtype in _WHITE:
+        return pixels.float() / _WHITE[pixels.dtype]
+    if not pixels.is_floating_point():
+        raise InputError(f"holds {pixels.dtype} values, whose range is unknown. Use uint8, or floats from 0 to 1.")
+    low, high = (float(bound) for bound in pixels.aminmax())
+    if not np.isfinite([low, high]).all():
+        raise InputError("holds NaN or infinite values.")
+    if low < -_ROUNDING:
+        raise InputError(
+            f"has values from {low:.3g} to {high:.3g}, so it looks already normalised. Pass pixels in the range "
+            "0 to 1, and normalise inside the victim."
+        )
+    if high > 1 + _ROUNDING:
+        raise InputError(
+            f"has values up to {high:.4g}, but floats must be in the range 0 to 1. If they run from 0 to 255, divide "
+            "by 255 or use uint8; if they are normalised, normalise inside the victim instead."
+        )
+    return pixels.float().clamp(0, 1)

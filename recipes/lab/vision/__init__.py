@@ -1,0 +1,1 @@
+"""Victims, rows and attacks shared by the image recipes."""

@@ -1,0 +1,120 @@
+"""One data set made ready for measuring: a trained victim, disjoint rows and cached attacks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from drr.files import replacing
+from drr.vision.networks import Convolutional
+from lab.sources import cache_folder
+from lab.vision import victims
+from lab.vision.data import load_arrays
+from lab.vision.settings import DATA_SETS, PROFILES
+
+Split = Literal["calibration", "development", "test"]
+
+# How the data set's test rows, once shuffled, are shared out. The victim trains on none of them.
+_SHARES: dict[Split, tuple[float, float]] = {
+    "calibration": (0.0, 0.2),
+    "development": (0.2, 0.5),
+    "test": (0.5, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Attacked:
+    """The successes of one attack on images that the victim got right."""
+
+    images: Tensor
+    rows: Tensor  # where in its split each one came from
+    attempts: int
+
+
+class Bench:
+    """Everything is made on first use and cached. Images are float NCHW in [0, 1] on the CPU."""
+
+    def __init__(self, name: str, profile: str = "cpu", source: str | None = None) -> None:
+        self.name, self.data, self.profile = name, DATA_SETS[name], PROFILES[profile]
+        self.network = Convolutional(self.data.architecture, 1.0 if self.profile.full_width else self.data.narrow)
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._folder = cache_folder("vision", name, profile)
+        self._arrays = load_arrays(name, source)
+        # TensorFloat-32 would blur the smallest attacks, and make a label depend on its batch.
+        torch.backends.cudnn.allow_tf32 = False
+
+    def cached(self, name: str, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
+        path = self._folder / f"{name}.safetensors"
+        if not path.exists():
+            tensors = {key: tensor.contiguous() for key, tensor in make().items()}
+            with replacing(path) as draft:
+                save_file(tensors, draft)
+        return load_file(path)
+
+    def training(self) -> tuple[Tensor, Tensor]:
+        """The victim's training images (uint8) and labels. Detectors are fitted on these too."""
+        rows = slice(self.profile.training_rows)
+        return self._arrays["train_images"][rows], self._arrays["train_labels"][rows]
+
+    def rows(self, split: Split) -> tuple[Tensor, Tensor]:
+        """Benign images and their true labels, misclassified ones included."""
+        images, labels = self._arrays["test_images"], self._arrays["test_labels"]
+        start, stop = (round(share * len(images)) for share in _SHARES[split])
+        rows = np.random.default_rng(0).permutation(len(images))[start:stop]
+        return images[rows] / 255, labels[rows]
+
+    @cached_property
+    def victim(self) -> nn.Module:
+        images, labels = self.training()
+        torch.manual_seed(0)
+        model = self.network.encoder(images.shape[1:], int(labels.max()) + 1).to(self.device)
+
+        def trained() -> dict[str, Tensor]:
+            epochs = min(self.data.epochs, self.profile.most_epochs or self.data.epochs)
+            victims.train(model, images.to(self.device), labels.to(self.device), epochs=epochs, mirror=self.data.mirror)
+            return model.state_dict()
+
+        model.load_state_dict(self.cached("victim", trained))
+        return model.eval().requires_grad_(False)
+
+    @torch.no_grad()
+    def logits(self, images: Tensor) -> Tensor:
+        logits = torch.cat([self.victim(part.to(self.device)).cpu() for part in images.split(500)])
+        return logits - logits.mean(1, keepdim=True)
+
+    def correct(self, split: Split) -> Tensor:
+        """Which rows of the split the victim gets right."""
+        images, labels = self.rows(split)
+        return self.logits(images).argmax(1) == labels
+
+    def attacked(self, attack: str, split: Split = "test") -> Attacked:
+        """Attack rows in order until there are enough successes, or no rows left."""
+        saved = self.cached(f"{split}.{attack}", lambda: self._attack(attack, split))
+        return Attacked(saved["images"], saved["rows"], int(saved["attempts"]))
+
+    def _attack(self, attack: str, split: Split) -> dict[str, Tensor]:
+        in_table = split == "test" and attack in self.data.paper_attacks
+        wanted = self.profile.successes // (1 if in_table else 2)
+        images, labels = self.rows(split)
+        found, rows, attempts = [], [], 0
+        (candidates,) = torch.where(self.correct(split))
+        torch.manual_seed(0)
+        for batch in candidates.split(wanted * 10 // 9):
+            attacked, fooled = self.data.attacks[attack](
+                self.victim, images[batch].to(self.device), labels[batch].to(self.device)
+            )
+            found.append(attacked[fooled].cpu())
+            rows.append(batch[fooled.cpu()])
+            attempts += len(batch)
+            if sum(map(len, rows)) >= wanted:
+                break
+        return {
+            "images": torch.cat(found),
+            "rows": torch.cat(rows),
+            "attempts": torch.tensor(attempts),
+        }
