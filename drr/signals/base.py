@@ -1,5 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -17,6 +18,12 @@ class Signal(Part, ABC):
     """
 
     state: Mapping[str, Tensor] = {}
+
+    def settings(self) -> dict[str, Any]:
+        settings = super().settings()
+        if lost := signature(type(self)).parameters.keys() - settings.keys():
+            raise TypeError(f"Make {type(self).__name__} a dataclass, or its settings {sorted(lost)} cannot be saved.")
+        return settings
 
     def observe(self, batch: Batch[Any]) -> Tensor | None:
         """What `fit` needs from a batch of benign inputs. The inputs themselves stream past and are not kept."""

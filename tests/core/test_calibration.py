@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from drr import CalibrationError
+from drr.calibration import Calibration
+from drr.fusion import Fusion, Tail
+from drr.metrics import auc, separation
+from drr.streams import hold_out
+
+tied_scores = st.integers(0, 4).map(float)
+any_scores = st.floats(-1e3, 1e3, width=32)
+
+
+@given(st.lists(tied_scores, min_size=21) | st.lists(any_scores, min_size=21), st.floats(0.05, 0.5))
+def test_the_false_alarm_rate_holds_exactly(pool, fpr):
+    # Exchangeable scores make each one equally likely to be the new input, so this mean is the true rate.
+    scores = np.array(pool)
+    p_values = [Calibration.of(np.delete(scores, i), fpr).p_values(scores[[i]])[0] for i in range(len(scores))]
+    assert np.mean(np.array(p_values) <= fpr) <= fpr
+
+
+def test_p_values_on_a_worked_case():
+    calibration = Calibration.of(np.array([3.0, 1.0, 2.0, 2.0]), 0.2)
+    assert calibration.p_values(np.array([0.0, 2.0, 2.0 + 1e-6, 2.5, 9.0])).tolist() == [1.0, 0.8, 0.8, 0.4, 0.2]
+
+
+def test_too_few_rows_for_the_rate_are_refused():
+    assert Calibration.of(np.arange(19.0), 0.05).p_values(np.array([99.0])) == 0.05
+    with pytest.raises(CalibrationError, match="at least 19"):
+        Calibration.of(np.arange(18.0), 0.05)
+
+
+@pytest.mark.parametrize("fpr", [0, 1, 5, -0.1, float("nan")])
+def test_a_rate_is_a_probability(fpr):
+    with pytest.raises(CalibrationError, match="between 0 and 1"):
+        Calibration.of(np.arange(100.0), fpr)
+
+
+@given(st.lists(tied_scores, min_size=5) | st.lists(any_scores, min_size=5))
+def test_rarity_is_finite_and_keeps_the_order_of_any_signal(benign):
+    rarity = Tail.fit(torch.tensor(benign))(torch.linspace(-2e3, 2e3, 4001))
+    assert rarity.isfinite().all()
+    assert (rarity.diff() > 0).all()
+
+
+def test_fusion_sums_weighted_log_tail_probabilities():
+    uniform = torch.linspace(0, 1, 2001)
+    fusion = Fusion.fit({"a": uniform, "b": 100 * uniform}, {"b": 2.0})
+    fused = fusion({"a": torch.tensor([0.5]), "b": torch.tensor([90.0])})
+    assert fused.item() == pytest.approx(-np.log(0.5) - 2 * np.log(0.1), abs=0.02)
+
+
+@given(st.integers(0, 300), st.integers(1, 50))
+def test_holding_out_loses_and_repeats_nothing(count, most):
+    held = []
+    streamed = list(hold_out(range(count), held, 0.25, most))
+    assert sorted(streamed + held) == list(range(count))
+    assert len(held) == min(most, count // 4)
+
+
+def test_rows_are_held_out_from_the_whole_stream():
+    held = []
+    list(hold_out(range(10_000), held, 0.25, 500))
+    assert np.histogram(held, bins=4, range=(0, 10_000))[0].min() > 90
+
+
+@given(st.lists(tied_scores, min_size=1), st.lists(tied_scores, min_size=1))
+def test_auc_agrees_with_scikit_learn(benign, attacks):
+    expected = roc_auc_score([0] * len(benign) + [1] * len(attacks), benign + attacks)
+    assert auc(benign, attacks) == pytest.approx(expected)
+
+
+def test_separation_on_a_worked_case():
+    measured = separation(np.arange(100), [50.5, 90.5, 95.5, 200])
+    assert (measured.tpr_at_10_fpr, measured.tpr_at_5_fpr) == (0.75, 0.5)
+    assert measured.auc_low < measured.auc == pytest.approx((51 + 91 + 96 + 100) / 400)
+    assert measured.auc < measured.auc_high

@@ -1,0 +1,144 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tabular import Rows, linear_victim, ready_guard, row_guard, rows
+
+import drr
+from drr import parts
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture(scope="module")
+def guard():
+    return ready_guard()
+
+
+@pytest.fixture
+def folder(guard, tmp_path):
+    guard.save(tmp_path / "guard")
+    return tmp_path / "guard"
+
+
+def tensor_file(folder):
+    (path,) = folder.glob("*.safetensors")
+    return path
+
+
+def edit_manifest(folder, **changes):
+    manifest = folder / "guard.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | changes))
+
+
+def test_a_loaded_guard_gives_the_same_results_and_remembers_fit(guard, folder):
+    loaded, table = drr.load(folder, linear_victim), rows(100, seed=2)
+    assert np.array_equal(loaded.check(table).score, guard.check(table).score)
+    assert np.array_equal(loaded.check(table).p_value, guard.check(table).p_value)
+    with pytest.raises(drr.CalibrationError, match="given to fit"):
+        loaded.calibrate(rows(600, seed=0))
+
+
+def test_a_guard_saved_in_format_1_still_opens():
+    expected = json.loads((FIXTURES / "format-1-rows.json").read_text())
+    result = drr.load(FIXTURES / "format-1-rows", linear_victim).check(expected["inputs"])
+    assert result.score == pytest.approx(expected["score"], abs=1e-3)
+    assert result.adversarial.tolist() == expected["adversarial"]
+
+
+def test_a_guard_may_be_saved_before_it_is_calibrated(tmp_path):
+    row_guard().fit(rows(50, seed=0)).save(tmp_path)
+    with pytest.raises(drr.NotReadyError, match="not calibrated"):
+        drr.load(tmp_path, linear_victim).check(rows(1, seed=2))
+
+
+def test_no_input_is_stored(folder):
+    stored = tensor_file(folder).read_bytes()
+    for row in rows(600, seed=0):
+        assert row[:2].tobytes() not in stored
+        assert row[:2].astype("float32").tobytes() not in stored
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "guard.json").unlink(), "not a saved guard"),
+        (lambda folder: (folder / "guard.json").write_text('{"format_'), "damaged"),
+        (lambda folder: (folder / "guard.json").write_text("[]"), "damaged"),
+        (lambda folder: tensor_file(folder).unlink(), "damaged"),
+        (lambda folder: tensor_file(folder).write_bytes(tensor_file(folder).read_bytes()[:-1] + b"?"), "damaged"),
+        (lambda folder: edit_manifest(folder, fpr=0.5), "edited"),
+        (lambda folder: edit_manifest(folder, format_version=99), "newer format"),
+    ],
+)
+def test_a_folder_that_is_not_as_saved_is_refused(folder, damage, message):
+    damage(folder)
+    with pytest.raises(drr.LoadError, match=message):
+        drr.load(folder, linear_victim)
+
+
+@pytest.mark.parametrize("other", [lambda t: 1.1 * linear_victim(t), lambda t: t[:, 1::4], lambda t: t])
+def test_another_victim_is_refused(folder, other):
+    with pytest.raises(drr.LoadError, match="not the victim"):
+        drr.load(folder, other)
+
+
+def test_a_victim_without_a_name_must_be_passed(folder):
+    with pytest.raises(drr.LoadError, match="victim="):
+        drr.load(folder)
+
+
+def test_a_failed_save_leaves_the_earlier_guard_and_a_good_one_only_replaces_it(guard, folder, monkeypatch):
+    (folder / "notes.txt").write_text("mine")
+    newer, table = ready_guard().calibrate(rows(99, seed=7), fpr=0.2), rows(50, seed=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", lambda *_: (_ for _ in ()).throw(OSError("disk full")))
+        with pytest.raises(OSError, match="disk full"):
+            newer.save(folder)
+    assert np.array_equal(drr.load(folder, linear_victim).check(table).p_value, guard.check(table).p_value)
+    newer.save(folder)
+    assert drr.load(folder, linear_victim).calibration.fpr == 0.2
+    assert {path.name for path in folder.iterdir()} == {"guard.json", "notes.txt", tensor_file(folder).name}
+
+
+@dataclass
+class Column(drr.Signal):
+    index: int
+
+    def score(self, batch):
+        return {"column": [row[self.index] for row in batch.items]}
+
+
+def saved_with(signal, folder):
+    guard = drr.Guard(Rows(linear_victim), [signal]).fit(rows(50, seed=0)).calibrate(rows(50, seed=1))
+    guard.save(folder)
+
+
+def test_a_users_signal_is_saved_by_name_and_settings(tmp_path, monkeypatch):
+    saved_with(Column(5), tmp_path)
+    table = rows(3, seed=2)
+    assert np.array_equal(drr.load(tmp_path, linear_victim).check(table).signals["column"], table[:, 5])
+    monkeypatch.delitem(parts._KINDS, "Column")
+    with pytest.raises(drr.LoadError, match="'Column', which is not defined"):
+        drr.load(tmp_path, linear_victim)
+
+
+def test_a_signal_that_has_changed_since_saving_is_refused(tmp_path, monkeypatch):
+    saved_with(Column(5), tmp_path)
+    monkeypatch.setattr(Column, "score", lambda self, batch: {"column": [row[0] + 3 for row in batch.items]})
+    with pytest.raises(drr.LoadError, match="measures differently"):
+        drr.load(tmp_path, linear_victim)
+
+
+def test_a_signal_whose_settings_would_be_lost_is_not_saved(tmp_path):
+    class Undeclared(drr.Signal):
+        def __init__(self, index):
+            self.index = index
+
+        score = Column.score
+
+    with pytest.raises(TypeError, match="dataclass"):
+        saved_with(Undeclared(5), tmp_path)
+    assert not list(tmp_path.iterdir())
