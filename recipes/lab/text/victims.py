@@ -1,0 +1,52 @@
+"""Fine-tune the classifiers that the text recipes attack."""
+
+import math
+from pathlib import Path
+
+import torch
+from rich.progress import track
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
+
+from lab.text.data import Rows
+
+EPOCHS = 3
+STEPS_PER_EPOCH = 250
+
+
+def fine_tune(base: str, rows: Rows, folder: Path) -> None:
+    """Plain supervised training, with no defence of any kind. `folder` appears only once it is whole."""
+    torch.manual_seed(0)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    model = AutoModelForSequenceClassification.from_pretrained(base, num_labels=max(rows.labels) + 1)
+    model.to(device).train()
+    encoded = tokenizer(rows.texts, truncation=True, max_length=128)["input_ids"]
+    labels = torch.tensor(rows.labels)
+    batch_size = math.ceil(len(rows) / STEPS_PER_EPOCH)
+    batches = [batch for _ in range(EPOCHS) for batch in _batches_of_like_length(encoded, batch_size)]
+    optimiser = torch.optim.AdamW(model.parameters(), lr=3e-5, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+    for batch in track(batches, f"Fine-tuning {base}"):
+        inputs = tokenizer.pad({"input_ids": [encoded[row] for row in batch]}, return_tensors="pt").to(device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            loss = model(**inputs, labels=labels[batch].to(device)).loss
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+
+    # Weights that fit in float16 can be copied to another machine at half the size, and stay the same victim.
+    model.half().float()
+    draft = folder.with_name(f"{folder.name}.partial")
+    model.save_pretrained(draft)
+    tokenizer.save_pretrained(draft)
+    draft.rename(folder)
+
+
+def _batches_of_like_length(encoded: list[list[int]], size: int) -> list[list[int]]:
+    """One epoch. Sorting within pools of eight batches spares most of the padding, and stays well mixed."""
+    lengths = torch.tensor([len(tokens) for tokens in encoded])
+    pools = torch.randperm(len(encoded)).split(8 * size)
+    batches = [batch.tolist() for pool in pools for batch in pool[lengths[pool].argsort()].split(size)]
+    return [batches[index] for index in torch.randperm(len(batches))]
