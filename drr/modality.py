@@ -18,6 +18,9 @@ Value = TypeVar("Value")
 class Modality(Part, ABC, Generic[Item]):
     """Adapts one kind of victim and its inputs. `drr.load` builds it as `cls(victim, **settings)`."""
 
+    noun = "input"
+    """What one input is called. The command line and the server know "text" and "image"."""
+
     batch_size = 256
     """How many inputs a guard holds at once."""
 
@@ -28,6 +31,15 @@ class Modality(Part, ABC, Generic[Item]):
     def device(self) -> torch.device:
         """Where the victim is, and so where the guard's own models run."""
         return torch.device("cpu")
+
+    @property
+    def class_names(self) -> Sequence[str] | None:
+        """By class index, if the victim names its classes."""
+        return None
+
+    def length(self, item: Item) -> int | None:
+        """In words, where items have such a length. Evaluations count false alarms by it."""
+        return None
 
     @abstractmethod
     def read(self, inputs: Any) -> Iterator[Item]:

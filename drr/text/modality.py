@@ -7,7 +7,7 @@ import torch
 
 from drr.errors import InputError
 from drr.modality import Batch, Modality
-from drr.text.victims import as_text_victim
+from drr.text.victims import TransformersVictim, as_text_victim
 
 MOST_CHARACTERS = 500_000
 
@@ -24,6 +24,8 @@ _CANARIES = (
 
 
 class Text(Modality[str]):
+    noun = "text"
+
     def __init__(self, victim: Any) -> None:
         self.victim = as_text_victim(victim)
         self.victim_name = self.victim.name
@@ -31,6 +33,16 @@ class Text(Modality[str]):
     @property
     def device(self) -> torch.device:
         return self.victim.device
+
+    @property
+    def class_names(self) -> Sequence[str] | None:
+        if not isinstance(self.victim, TransformersVictim):
+            return None
+        names = [name for _, name in sorted(self.victim.model.config.id2label.items())]
+        return names if len(names) > 1 else None
+
+    def length(self, item: str) -> int:
+        return len(item.split())
 
     def read(self, inputs: Any) -> Iterator[str]:
         if isinstance(inputs, str):
