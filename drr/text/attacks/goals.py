@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from drr.guard import Guard
-from drr.text.attacks.library import textattack
+from drr.text.attacks.library import no_compatibility_warnings, textattack
 from drr.text.attacks.lockstep import ask
 
 
@@ -18,7 +18,8 @@ class Mistake(textattack.goal_functions.UntargetedClassification):
 
     def __init__(self, model_wrapper: Any, confidence: float = 0.0, **options: Any) -> None:
         # Batching is left to the wrapper, which can sort the texts by length.
-        super().__init__(model_wrapper, **{"model_batch_size": sys.maxsize, **options})
+        with no_compatibility_warnings():
+            super().__init__(model_wrapper, **{"model_batch_size": sys.maxsize, **options})
         self.confidence = confidence
 
     def _is_wrong(self, probabilities: Tensor) -> bool:

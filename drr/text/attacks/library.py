@@ -1,7 +1,6 @@
 """TextAttack, imported without its side effects. Every other module takes it from here."""
 
 import functools
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,13 @@ import nltk
 def no_downloads() -> Iterator[None]:
     """Stop TextAttack from calling NLTK's server, as it does even for corpora that are present."""
     with mock.patch("nltk.download"):
+        yield
+
+
+@contextmanager
+def no_compatibility_warnings() -> Iterator[None]:
+    """TextAttack warns about every victim and goal that is not in its own list of classes."""
+    with mock.patch("textattack.shared.validators.validate_model_goal_function_compatibility", lambda *_: None):
         yield
 
 
@@ -42,14 +48,8 @@ def _import_textattack() -> Any:
         # We skipped those downloads, and the user's own TextAttack scripts may need them.
         downloads_done.unlink(missing_ok=True)
 
-    # It warns about every victim and goal that is not in its own list of classes.
-    textattack.shared.logger.addFilter(_is_not_about_compatibility)
     _remember_word_splits(textattack.shared.attacked_text)
     return textattack
-
-
-def _is_not_about_compatibility(record: logging.LogRecord) -> bool:
-    return not record.filename.startswith("validators")
 
 
 def _remember_word_splits(attacked_text: Any) -> None:

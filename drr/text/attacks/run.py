@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from drr.errors import needs_extra
+from drr.errors import InputError, needs_extra
 from drr.guard import Guard
 
 Outcome = Literal["succeeded", "failed", "skipped"]
@@ -62,6 +62,8 @@ def attack(
     settings = {"confidence": confidence, "query_budget": query_budget or float("inf")}
 
     def attempt(text: str, label: int) -> Attempt:
+        if not 0 <= label < model.classes:
+            raise InputError(f"There is a label {label}, but the victim has {model.classes} classes.")
         its_seed = zlib.crc32(f"{seed} {text}".encode())
         random.seed(its_seed)
         np.random.seed(its_seed)  # noqa: NPY002

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from drr.text.attacks.library import no_downloads, require_corpus, textattack
+from drr.text.attacks.library import no_compatibility_warnings, no_downloads, require_corpus, textattack
 from drr.text.attacks.swaps import Disguise, LikeliestSwaps, MaskedWordSwap, NeighborSwap
 
 _recipes = textattack.attack_recipes
@@ -89,7 +89,8 @@ def build(name: str, wrapper: Any, **options: Any) -> Any:
     if name not in ATTACKS:
         raise ValueError(f"Unknown attack {name!r}. Choose one of: {', '.join(ATTACKS)}.")
     require_corpus("stopwords")
-    return ATTACKS[name](wrapper, **options)
+    with no_compatibility_warnings():
+        return ATTACKS[name](wrapper, **options)
 
 
 def with_goal(attack: Any, goal: Any) -> Any:

@@ -18,6 +18,7 @@ class FastWrapper(textattack.models.wrappers.ModelWrapper):
         self.model = modality.victim
         canaries = modality.canaries()
         self._format = ScoreFormat.infer(self.model(canaries), len(canaries))
+        self.classes = max(self._format.columns, 2)
 
     def __call__(self, text_input_list: list[str]) -> Tensor:
         return ask(self._probabilities, text_input_list)

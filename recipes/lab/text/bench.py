@@ -3,21 +3,25 @@
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from drr.errors import needs_extra
 from drr.text.attacks import Attempt, attack
 from drr.text.victims import TransformersVictim
+from lab.reporting import hardware
 from lab.sources import cache_folder
 from lab.text import attempts, data, victims
+from lab.text.attempts import Row
 from lab.text.data import Data, Rows
 
 READY_MADE_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 PAPER_ARCHITECTURES = {"sst2": "google-bert/bert-base-uncased", "ag_news": "albert/albert-base-v2"}
 SAMPLE_ATTACKS = data.SAMPLE / "pwws.jsonl"
+FIT_ROWS = 5000
 QUERY_BUDGET = 2000
 ATTACKS: dict[str, dict[str, Any]] = {
     "pwws": {"name": "pwws"},
@@ -50,11 +54,39 @@ class Bench:
         base = PAPER_ARCHITECTURES[name]
         folder = cache_folder("text", name) / f"victim-{zlib.crc32(''.join(rows.train.texts).encode()):08x}"
         if not folder.exists():
+            with needs_extra("recipes"):
+                from drr.text.attacks.library import require_corpus
+            require_corpus("wordnet")  # Better to learn that it is missing now than after the training.
             victims.fine_tune(base, rows.train, folder)
-        return cls(name, rows, f"{Path(base).name}, fine-tuned", TransformersVictim.from_pretrained(folder), neighbors)
+        return cls(
+            name,
+            rows,
+            f"{Path(base).name}, fine-tuned on {len(rows.train):,} rows",
+            TransformersVictim.from_pretrained(folder),
+            neighbors,
+        )
+
+    @property
+    def fit_texts(self) -> list[str]:
+        return self.data.train.texts[:FIT_ROWS]
 
     def rows(self, split: str) -> Rows:
         return {"dev": self.data.dev, "test": self.data.test}[split]
+
+    def describe(self, split: str) -> dict[str, Any]:
+        """What a result file says about where its figures come from."""
+        counts = {
+            "fit": len(self.fit_texts),
+            "calibration": len(self.data.calibration),
+            "benign": len(self.rows(split)),
+        }
+        return {
+            "data": self.name,
+            "split": split,
+            "rows": counts,
+            "victim": self.victim_name,
+            "hardware": hardware(self.victim.device),
+        }
 
     def attempts(self, attack_name: str, split: str, successes: int) -> list[Attempt]:
         """The attempts on the split's rows, in order, up to that many successes. Those not yet cached are made."""
@@ -63,30 +95,26 @@ class Bench:
         if (self.name, self.victim.name, attack_name) == ("sample", READY_MADE_VICTIM, "pwws"):
             stored |= attempts.read(SAMPLE_ATTACKS)
         known = self._verified(stored, ATTACKS[attack_name].get("confidence", 0.0))
-        fresh = self.attack(attack_name, (row for row in dict.fromkeys(self.rows(split)) if row not in known))
-        made: list[Attempt] = []
+        made = []
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
             task = progress.add_task(f"Successful {attack_name} attacks", total=successes)
-            for row in self.rows(split):
-                if row not in known:
-                    known[row] = next(fresh)
-                    attempts.append(path, known[row])
-                made.append(known[row])
-                progress.advance(task, known[row].outcome == "succeeded")
+            for attempt in attempts.resume(path, known, self.rows(split), partial(self.attack, attack_name)):
+                made.append(attempt)
+                progress.advance(task, attempt.outcome == "succeeded")
                 if progress.finished:
                     break
         return made
 
-    def attack(self, attack_name: str, rows: Iterable[tuple[str, int]]) -> Iterator[Attempt]:
+    def adversarial(self, attack_name: str, split: str, successes: int) -> list[str]:
+        """The texts that fooled the victim."""
+        return [each.perturbed for each in self.attempts(attack_name, split, successes) if each.outcome == "succeeded"]
+
+    def attack(self, attack_name: str, rows: Iterable[Row]) -> Iterator[Attempt]:
         options = dict(ATTACKS[attack_name])
         if attack_name == "genetic":
-            if self.neighbors is None:
-                raise SystemExit(
-                    "The Genetic attack needs --neighbors FILE, gzipped JSON that maps each word to its nearest "
-                    "counter-fitted neighbours. Or use --profile paper, which downloads the vectors."
-                )
+            assert self.neighbors, "Making Genetic attacks needs the neighbour lists."
             options["neighbors"] = self.neighbors
-        yield from attack(self.victim, rows, query_budget=QUERY_BUDGET, at_once=self.at_once, **options)
+        return attack(self.victim, rows, query_budget=QUERY_BUDGET, at_once=self.at_once, **options)
 
     @property
     def at_once(self) -> int:
@@ -103,7 +131,7 @@ class Bench:
         )
         return cache_folder("text", self.name, f"attacks-{self.victim.model.config.model_type}-{zlib.crc32(head):08x}")
 
-    def _verified(self, stored: Mapping[tuple[str, int], Attempt], confidence: float) -> dict[tuple[str, int], Attempt]:
+    def _verified(self, stored: Mapping[Row, Attempt], confidence: float) -> dict[Row, Attempt]:
         """An attack that stopped at the decision boundary may not cross it under another machine's rounding."""
         known = dict(stored)
         if claimed := [row for row, attempt in stored.items() if attempt.outcome == "succeeded"]:

@@ -10,6 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_
 from lab.text.data import Rows
 
 EPOCHS = 3
+LEARNING_RATE = 3e-5
 STEPS_PER_EPOCH = 250
 
 
@@ -24,7 +25,7 @@ def fine_tune(base: str, rows: Rows, folder: Path) -> None:
     labels = torch.tensor(rows.labels)
     batch_size = math.ceil(len(rows) / STEPS_PER_EPOCH)
     batches = [batch for _ in range(EPOCHS) for batch in _batches_of_like_length(encoded, batch_size)]
-    optimiser = torch.optim.AdamW(model.parameters(), lr=3e-5, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), lr=LEARNING_RATE, fused=True)
     schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
     for batch in track(batches, f"Fine-tuning {base}"):
         inputs = tokenizer.pad({"input_ids": [encoded[row] for row in batch]}, return_tensors="pt").to(device)
