@@ -1,8 +1,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from torch import Tensor
+
+from drr.explanation import Explanation
 from drr.guard import Guard
+from drr.modality import Batch
 from drr.signals import Disagreement, Margin, Sensitivity, Signal
+from drr.vision.heatmap import locate
 from drr.vision.modality import Images
 from drr.vision.probes import Shift, Smooth
 from drr.vision.views import Embedding, Pixels
@@ -43,3 +48,6 @@ class ImageGuard(Guard):
         except BaseException:
             self.modality.shape = shape  # Images that could not be fitted must not settle it.
             raise
+
+    def _locate(self, batch: Batch[Tensor], explanations: list[Explanation]) -> Sequence[Explanation]:
+        return locate(batch, explanations, Smooth())

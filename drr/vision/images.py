@@ -42,29 +42,39 @@ def _entries(inputs: Any, grey: bool) -> Iterator[Any]:
         yield from (Path(inputs, path) for path in visible if path.suffix.lower() in SUFFIXES)
     elif isinstance(inputs, str | PathLike | bytes | Image.Image):
         yield inputs
-    elif isinstance(inputs, Tensor | np.ndarray) and (inputs.ndim != 1 or not _is_numeric(inputs)):
+    elif _is_numeric(inputs):
         yield from _split(inputs, grey)
-    elif isinstance(inputs, DataLoader) and inputs.batch_sampler is not None:
-        for batch in inputs:
-            # A loader stacks along the first axis, whatever the length of its last batch.
-            yield from _picture_of(batch)
     elif isinstance(inputs, Dataset) and not isinstance(inputs, IterableDataset) and hasattr(inputs, "__len__"):
         yield from (inputs[row] for row in range(len(inputs)))
     elif isinstance(inputs, Iterable) and not isinstance(inputs, Mapping):
         for entry in inputs:
-            yield from entry if getattr(entry, "ndim", 0) == 4 else [entry]
+            yield from _unbatched(entry, isinstance(inputs, DataLoader) and inputs.batch_sampler is not None)
     else:
         raise InputError(f"Expected images, such as an array, a list, a folder or a data set, not {type(inputs)}.")
 
 
-def _is_numeric(array: Tensor | np.ndarray) -> bool:
-    return isinstance(array, Tensor) or array.dtype.kind in "biuf"
+def _unbatched(entry: Any, from_loader: bool) -> Iterable[Any]:
+    """The pictures in one element of a stream: a picture, a row, or a batch of either."""
+    if from_loader and isinstance(entry, list) and not isinstance(entry[0], Tensor):  # Not collated.
+        return entry
+    try:
+        picture = _picture_of(entry)
+    except InputError:
+        return [entry]  # Refused again later, when its position is known.
+    return picture if from_loader or getattr(picture, "ndim", 0) == 4 else [entry]
+
+
+def _is_numeric(array: Any) -> bool:
+    return isinstance(array, Tensor) or (isinstance(array, np.ndarray) and array.dtype.kind in "biuf")
 
 
 def _split(array: Tensor | np.ndarray, grey: bool) -> Iterable[Any]:
-    if array.ndim in (0, 2) or (array.ndim == 3 and array.shape[2] in _CHANNEL_COUNTS):
-        if array.ndim == 2 and max(array.shape) > 16 * min(array.shape) > 0:
-            raise InputError(f"The shape {tuple(array.shape)} looks like flattened images. Reshape it to (N, C, H, W).")
+    if array.ndim < 3:
+        raise InputError(
+            f"The layout of shape {tuple(array.shape)} is ambiguous: flattened images or a single grey one. "
+            "Reshape it to (N, C, H, W)."
+        )
+    if array.ndim == 3 and array.shape[2] in _CHANNEL_COUNTS:
         return [array]
     if array.ndim == 3 and len(array) in (3, 4) and not grey:
         raise InputError(
@@ -95,7 +105,7 @@ def _pixels(entry: Any) -> Tensor:
     picture = _picture_of(entry)
     if isinstance(picture, str | PathLike | bytes | Image.Image):
         return _scaled(_tensor(_decode(picture)).permute(2, 0, 1))
-    if not isinstance(picture, Tensor | np.ndarray) or not _is_numeric(picture):
+    if not _is_numeric(picture):
         raise InputError(f"is {type(picture).__name__}, not an image: use an array, a PIL image, a path or bytes.")
     return _scaled(_channels_first(_tensor(picture))[:3])
 
@@ -119,12 +129,11 @@ def _upright_array(image: Image.Image) -> np.ndarray:
     _require_size(image.height, image.width)
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
-        return np.atleast_3d(image).astype(np.float32) / 65535
-    if image.mode == "P":
+        return np.asarray(image, np.float32)[..., None] / 65535
+    if image.mode == "P":  # Pillow warns when it drops a palette's transparency in one step.
         image = image.convert("RGBA")
-    return np.atleast_3d(
-        image if image.mode == "F" else image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
-    )
+    mode = {"1": "L", "L": "L", "LA": "L", "F": "F"}.get(image.mode, "RGB")
+    return np.atleast_3d(np.asarray(image.convert(mode)))
 
 
 def _tensor(array: Tensor | np.ndarray) -> Tensor:

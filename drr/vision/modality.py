@@ -14,7 +14,7 @@ from drr.errors import InputError, VictimError
 from drr.modality import Batch, Modality
 from drr.victim import device_of, evaluating, lasting_name
 from drr.vision.images import read_images
-from drr.vision.pretrained import Pretrained
+from drr.vision.pretrained import Pretrained, from_name, from_pipeline
 
 _LUMA = (0.299, 0.587, 0.114)
 _LARGEST_INFERRED_SIDE = 1024
@@ -25,14 +25,16 @@ _MOST_ELONGATION = 100
 class Images(Modality[Tensor]):
     """Each item is a float CHW tensor in [0, 1], of the one `shape` that the victim takes."""
 
+    noun = "image"
+
     def __init__(self, victim: Any, shape: Sequence[int] | None = None) -> None:
         if shape is not None and (len(shape) != 3 or shape[0] not in (1, 3) or min(shape) < 1):
             raise ValueError(f"shape must be (channels, height, width) with 1 or 3 channels, not {shape}.")
         if isinstance(victim, str | PathLike):
             self.victim_name = lasting_name(str(victim))
-            victim = Pretrained.load(self.victim_name)
+            victim = from_name(self.victim_name)
         elif getattr(victim, "image_processor", None) is not None:
-            victim = Pretrained(victim.model, victim.image_processor)
+            victim = from_pipeline(victim)
         if not callable(victim):
             raise VictimError(f"The victim must be a hub name, a folder, a module or a callable, not {type(victim)}.")
         self.victim = victim
@@ -46,6 +48,10 @@ class Images(Modality[Tensor]):
     @property
     def device(self) -> torch.device:
         return device_of(self.victim) if isinstance(self.victim, nn.Module) else torch.device("cpu")
+
+    @property
+    def class_names(self) -> list[str] | None:
+        return self.victim.class_names if isinstance(self.victim, Pretrained) else None
 
     @property
     def batch_size(self) -> int:  # type: ignore[override]

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -11,7 +12,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from drr.files import replacing
+from drr.overlap import digest
 from drr.vision.networks import Convolutional
+from lab.reporting import hardware
 from lab.sources import cache_folder
 from lab.vision import victims
 from lab.vision.data import load_arrays
@@ -43,12 +46,20 @@ class Bench:
         self.name, self.data, self.profile = name, DATA_SETS[name], PROFILES[profile]
         self.network = Convolutional(self.data.architecture, 1.0 if self.profile.full_width else self.data.narrow)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._folder = cache_folder("vision", name, profile)
-        self._arrays = load_arrays(name, source)
+        self.profile_name = profile
+        # Work on one copy of a data set is never taken for work on another.
+        copy = f"{name}-{digest(bytes(Path(source).resolve())):08x}" if source else name
+        self._folder = cache_folder("vision", copy, profile)
+        self._arrays = load_arrays(name, source, self._folder.parent / "arrays.npz")
         # TensorFloat-32 would blur the smallest attacks, and make a label depend on its batch.
         torch.backends.cudnn.allow_tf32 = False
 
     def cached(self, name: str, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
+        """Keep tensors that depend on the victim, under a name that no other victim shares."""
+        head = list(self.victim.parameters())[-1].cpu().numpy().tobytes()
+        return self._stored(f"{name}.{digest(head):08x}", make)
+
+    def _stored(self, name: str, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
         path = self._folder / f"{name}.safetensors"
         if not path.exists():
             tensors = {key: tensor.contiguous() for key, tensor in make().items()}
@@ -79,7 +90,7 @@ class Bench:
             victims.train(model, images.to(self.device), labels.to(self.device), epochs=epochs, mirror=self.data.mirror)
             return model.state_dict()
 
-        model.load_state_dict(self.cached("victim", trained))
+        model.load_state_dict(self._stored("victim", trained))
         return model.eval().requires_grad_(False)
 
     @torch.no_grad()
@@ -95,7 +106,20 @@ class Bench:
     def attacked(self, attack: str, split: Split = "test") -> Attacked:
         """Attack rows in order until there are enough successes, or no rows left."""
         saved = self.cached(f"{split}.{attack}", lambda: self._attack(attack, split))
-        return Attacked(saved["images"], saved["rows"], int(saved["attempts"]))
+        # An attack that stopped at the boundary may not cross it under another machine's rounding.
+        fooled = self.logits(saved["images"]).argmax(1) != self.rows(split)[1][saved["rows"]]
+        return Attacked(saved["images"][fooled], saved["rows"][fooled], int(saved["attempts"]))
+
+    def describe(self) -> dict[str, Any]:
+        """The opening of a result file."""
+        return {
+            "dataset": self.name,
+            "title": self.data.title,
+            "profile": self.profile_name,
+            "hardware": hardware(self.device),
+            "victim": {**self.network.settings(), "accuracy": round(float(self.correct("test").double().mean()), 4)},
+            "rows": {"training": len(self.training()[1])} | {split: len(self.rows(split)[1]) for split in _SHARES},
+        }
 
     def _attack(self, attack: str, split: Split) -> dict[str, Tensor]:
         in_table = split == "test" and attack in self.data.paper_attacks

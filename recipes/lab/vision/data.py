@@ -1,18 +1,19 @@
 """Image data sets as uint8 NCHW arrays with labels."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
 from torch import Tensor
 
 from drr.files import replacing
-from lab.sources import cache_folder, load_splits
+from lab.sources import load_splits
 from lab.vision.settings import DATA_SETS
 
 
-def load_arrays(name: str, source: str | None = None) -> dict[str, Tensor]:
-    """`train_images`, `train_labels`, `test_images` and `test_labels`, decoded once and then cached."""
-    path = cache_folder("vision", name) / "arrays.npz"
+def load_arrays(name: str, source: str | None, path: Path) -> dict[str, Tensor]:
+    """`train_images`, `train_labels`, `test_images` and `test_labels`, decoded once and then kept at `path`."""
     if not path.exists():
         arrays = _digits() if name == "sample" else _decode(name, source)
         with replacing(path) as draft, draft.open("wb") as file:

@@ -80,11 +80,23 @@ class Profile:
     most_epochs: int | None
     schedule: Schedule  # for the paper's autoencoders
     most_counterexamples: int
+    fitting_rows: int  # for the default guard
     successes: int  # test attacks wanted per cell of Table I; other cells want half as many
 
 
+# fmt: off
 PROFILES = {
-    "quick": Profile(False, 5000, 12, Schedule(steps=250, batch_size=32), most_counterexamples=3, successes=60),
-    "cpu": Profile(False, None, None, Schedule(steps=3000, batch_size=128), most_counterexamples=8, successes=500),
-    "paper": Profile(True, None, None, Schedule(steps=3000, batch_size=128), most_counterexamples=20, successes=500),
+    "quick": Profile(
+        full_width=False, training_rows=5000, most_epochs=12, schedule=Schedule(steps=250, batch_size=32),
+        most_counterexamples=3, fitting_rows=1000, successes=60,
+    ),
+    "cpu": Profile(
+        full_width=False, training_rows=None, most_epochs=None, schedule=Schedule(steps=3000),
+        most_counterexamples=8, fitting_rows=5000, successes=500,
+    ),
+    "paper": Profile(
+        full_width=True, training_rows=None, most_epochs=None, schedule=Schedule(steps=3000),
+        most_counterexamples=20, fitting_rows=5000, successes=500,
+    ),
 }
+# fmt: on

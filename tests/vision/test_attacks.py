@@ -1,0 +1,51 @@
+import pytest
+import torch
+
+from drr.vision.adaptive import evade, weighted_pgd
+
+Attack = pytest.importorskip("drr.vision.attacks", exc_type=ImportError).Attack
+
+BUDGETS = {"fgsm-l2": 3, "fgsm-linf": 0.3, "pgd-l2": 2, "pgd-linf": 0.2, "square": 0.3}
+
+
+@pytest.mark.parametrize("method", [*BUDGETS, "deepfool-l2", "deepfool-linf", "carlini-wagner"])
+def test_attacks_fool_the_victim_within_their_budget(method, victim, correct):
+    torch.manual_seed(0)
+    images, labels = (column[:20] for column in correct)
+    attacked, fooled = Attack(method, BUDGETS.get(method))(victim, images, labels)
+    assert torch.equal(fooled, victim(attacked).argmax(1) != labels)
+    assert fooled.sum() >= 16
+    assert 0 <= attacked.min() <= attacked.max() <= 1
+    sizes = (attacked - images).flatten(1).norm(2 if method.endswith("l2") else torch.inf, dim=1)
+    assert sizes.max() <= BUDGETS.get(method, torch.inf) + 1e-5
+
+
+def test_an_attack_that_needs_a_budget_says_so():
+    with pytest.raises(ValueError, match="budget"):
+        Attack("pgd-linf")
+
+
+def test_knowing_the_guard_beats_ignoring_it(guard, victim, correct):
+    images, labels = (column[:20] for column in correct)
+    plain, fooled = Attack("pgd-linf", 0.2)(victim, images, labels)
+    attacked, evaded = evade(guard, images, labels, 0.2, steps=100)
+    assert evaded.sum() > (fooled.numpy() & ~guard.check(plain).adversarial).sum() + 5
+    assert (attacked - images).abs().max() <= 0.2 + 1e-6
+
+
+@pytest.mark.parametrize("orthogonal", [False, True])
+def test_a_larger_budget_evades_more(orthogonal, guard, correct):
+    images, labels = (column[:20] for column in correct)
+    small, large = (evade(guard, images, labels, budget, 100, orthogonal)[1].sum() for budget in (0.02, 0.4))
+    assert small + 5 < large
+
+
+def test_alpha_trades_fooling_for_a_low_error(victim, correct):
+    images, labels = correct
+
+    def distance(attacked, logits):
+        return (attacked - images).flatten(1).square().sum(1)
+
+    bold, timid = (weighted_pgd(victim, distance, images, labels, 0.2, alpha, steps=40) for alpha in (0, 100))
+    assert (victim(bold).argmax(1) == labels).float().mean() < 0.3
+    assert (victim(timid).argmax(1) == labels).float().mean() > 0.9
