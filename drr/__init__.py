@@ -4,9 +4,11 @@ Most users want `drr.text.TextGuard` or `drr.vision.ImageGuard`. The names here 
 """
 
 from drr.errors import CalibrationError, DRRError, InputError, LoadError, NotReadyError, VictimError
+from drr.evaluation import Evaluation, evaluate
 from drr.guard import Guard
 from drr.loading import load
 from drr.modality import Batch, Modality, Probe, View
+from drr.pipelines import guarded
 from drr.result import Result
 from drr.signals import Signal
 
@@ -14,6 +16,7 @@ __all__ = [
     "Batch",
     "CalibrationError",
     "DRRError",
+    "Evaluation",
     "Guard",
     "InputError",
     "LoadError",
@@ -24,5 +27,7 @@ __all__ = [
     "Signal",
     "VictimError",
     "View",
+    "evaluate",
+    "guarded",
     "load",
 ]

@@ -1,0 +1,3 @@
+from drr.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""From arguments to guards and inputs."""
+
+import copy
+import runpy
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rich.progress import Progress
+
+from drr.cli.terminal import say, tracked
+from drr.data import ReadOptions, Table, open_table
+from drr.data.columns import Column
+from drr.errors import InputError, LoadError, VictimError
+from drr.guard import Guard
+from drr.loading import load
+from drr.storage import read as read_saved
+from drr.streams import hold_out
+from drr.verdicts import read_one
+
+
+def open_victim(name: str) -> Any:
+    """A hub name or folder as it is, or the object that FILE.py:NAME names. That runs the user's own file."""
+    file, _, attribute = name.rpartition(":")
+    if not file.endswith(".py"):
+        return name
+    if attribute not in (names := _run(Path(file).resolve())):
+        raise VictimError(f"{file} defines no {attribute!r}.")
+    return names[attribute]
+
+
+@cache
+def _run(file: Path) -> dict[str, Any]:
+    sys.path.insert(0, str(file.parent))  # As `python FILE` does, for the modules beside it.
+    return runpy.run_path(str(file))
+
+
+def open_guard(folder: Path, victim: str | None, calibrated: bool = True) -> Guard:
+    manifest, _ = read_saved(folder)
+    if victim is None and manifest["victim"] is None:
+        raise LoadError("This guard's victim was not given by name or folder. Pass it, as in --victim model.py:model")
+    if calibrated and not manifest["fpr"]:
+        raise LoadError(f"This guard is not calibrated. Run: drr calibrate {folder} DATA")
+    return load(folder, open_victim(victim) if victim else None)
+
+
+def require_apart(out: Path, tables: Iterable[Table]) -> None:
+    """Refuse to write over an input, under any of its names."""
+    if out.exists() and any(file.exists() and out.samefile(file) for table in tables for file in table.files):
+        raise InputError(f"{out} is an input. Choose another --out.")
+
+
+def require_one_stdin(*sources: str | None) -> None:
+    if sources.count("-") > 1:
+        raise InputError("Standard input can be read only once.")
+
+
+@dataclass
+class Sample:
+    """A source of inputs to learn from or measure on. Rows that cannot be read are counted and left out."""
+
+    table: Table
+    column: Column
+    max_rows: int | None = None
+    used: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def open(cls, source: str, options: ReadOptions, noun: str | None, max_rows: int | None) -> "Sample":
+        table = open_table(source, options)
+        return cls(table, Column.find(table, options.column, noun), max_rows)
+
+    def inputs(self, guard: Guard, bars: Progress, label: str) -> Iterator[Any]:
+        rows: Iterable[Any] = enumerate(self.table.rows, 1)
+        total = self.table.total
+        if self.max_rows:
+            drawn: list[Any] = []
+            deque(hold_out(tracked(bars, rows, "Sampling", total), drawn, 1.0, self.max_rows), maxlen=0)
+            rows, total = drawn, len(drawn)
+        trial = copy.copy(guard.modality)  # Trying one image must not settle the shape for all.
+        skipped, first = 0, ""
+        for number, row in tracked(bars, rows, label, total):
+            value = self.column.value(row)
+            if isinstance(error := read_one(trial, value), InputError):
+                skipped, first = skipped + 1, first or f"The first is row {number}: {error}"
+            else:
+                self.used += 1
+                yield value
+        if skipped:
+            self.notes.append(f"Left out {skipped:,} unreadable rows of {self.table.name}. {first}")
+            say(f"Warning: {self.notes[-1]}", "yellow")

@@ -1,0 +1,119 @@
+"""One file, or standard input, as a table."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from drr.data.delimited import read_delimited
+from drr.data.table import BrokenRow, ReadOptions, Row, Table, text_schema
+from drr.errors import InputError
+
+FORMATS = ("txt", "csv", "tsv", "jsonl", "json", "parquet", "arrow")
+_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv", "text": "txt"}
+_COMPRESSIONS = (".gz", ".bz2", ".zst")
+_MOST_LINE_CHARACTERS = 64_000_000
+_ARROW_BATCH = 256
+
+
+def format_of(path: Path) -> str | None:
+    suffix = (path.with_suffix("") if path.suffix in _COMPRESSIONS else path).suffix[1:].lower()
+    return suffix if suffix in FORMATS else _ALIASES.get(suffix)
+
+
+def read_file(path: Path | None, options: ReadOptions) -> Table:
+    """`path` is None for standard input, which holds a text per line unless `options` say otherwise."""
+    name = str(path) if path else "Standard input"
+    form = options.format or (format_of(path) if path else "txt")
+    if form not in FORMATS:
+        raise InputError(f"{name} is in no known format. Pass --format with one of {', '.join(FORMATS)}.")
+    where: dict[str, Any] = {"folder": path.parent, "files": [path]} if path else {"files": [Path("/dev/stdin")]}
+    if form in ("parquet", "arrow"):
+        return _read_columnar(path or pa.BufferReader(sys.stdin.buffer.read()), name, form, where)
+    lines = _lines(path, name, options.encoding)
+    if form == "txt":
+        texts = ({"line": n, "text": line.rstrip("\r\n")} for n, line in enumerate(lines, 1) if line.strip())
+        return Table(name, texts, pa.schema({"line": pa.int64(), "text": pa.string()}), **where)
+    if form in ("csv", "tsv"):
+        names, rows = read_delimited(lines, "\t" if form == "tsv" else ",", options.column)
+        return Table(name, rows, text_schema(names), **where)
+    return Table(name, _json_document(lines, name) if form == "json" else _json_lines(lines), **where)
+
+
+def arrow_rows(batches: Iterable[Any], name: str) -> Iterator[Row]:
+    try:
+        for batch in batches:
+            yield from batch.to_pylist()
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be read to its end: {error}") from error
+
+
+def _read_columnar(source: Any, name: str, form: str, where: dict[str, Any]) -> Table:
+    try:
+        if form == "arrow":
+            stream = pa.ipc.open_stream(source)
+            return Table(name, arrow_rows(stream, name), stream.schema, **where)
+        # Buffered, so that a large row group is not held whole.
+        file = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
+    except pa.ArrowException as error:
+        raise InputError(f"{name} is not a whole {form} file: {error}") from error
+    rows = arrow_rows(file.iter_batches(_ARROW_BATCH, use_threads=False), name)
+    return Table(name, rows, file.schema_arrow, file.metadata.num_rows, **where)
+
+
+def _lines(path: Path | None, name: str, encoding: str) -> Iterator[str]:
+    advice = "Pass its encoding, such as --encoding cp1252 or --encoding utf-16."
+    if path is None:
+        raw: Any = sys.stdin.buffer
+    else:
+        raw = pa.input_stream(path) if path.suffix in _COMPRESSIONS else path.open("rb")
+    try:
+        with io.TextIOWrapper(raw, encoding, newline="") as file:
+            line = file.readline(_MOST_LINE_CHARACTERS).removeprefix("\ufeff")
+            if "\0" in line:
+                raise InputError(f"{name} is not {encoding} text: its first line holds zero bytes. {advice}")
+            while line:
+                if len(line) >= _MOST_LINE_CHARACTERS - 1:
+                    raise InputError(f"{name} has a line of over {_MOST_LINE_CHARACTERS:,} characters.")
+                yield line
+                line = file.readline(_MOST_LINE_CHARACTERS)
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding} text ({error}). {advice}") from error
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding!r} is not known. {advice}") from error
+
+
+def _json_lines(lines: Iterator[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                # Files that were joined keep their byte-order marks.
+                yield _json_row(json.loads(line.removeprefix("\ufeff")), f"Line {number}")
+            except (ValueError, RecursionError) as error:
+                yield BrokenRow({"unparsed": line.strip()}, f"Line {number} is not JSON: {error}")
+
+
+def _json_document(lines: Iterator[str], name: str) -> Iterator[Row]:
+    first = next((line for line in lines if line.strip()), "")
+    if not first.lstrip().startswith("["):  # `datasets` and pandas write JSON Lines under this suffix too.
+        yield from _json_lines(chain([first], lines))
+        return
+    try:
+        entries = json.loads(first + "".join(lines))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is not JSON: {error}") from error
+    yield from (_json_row(entry, f"Entry {number}") for number, entry in enumerate(entries, 1))
+
+
+def _json_row(entry: Any, place: str) -> Row:
+    if isinstance(entry, dict):
+        return entry
+    if isinstance(entry, str):
+        return {"text": entry}
+    return BrokenRow({"unparsed": json.dumps(entry)}, f"{place} is neither an object nor a text.")

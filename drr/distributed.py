@@ -1,0 +1,81 @@
+"""Checking a Ray Data set, with one copy of the guard in each worker."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from drr import storage
+from drr.errors import DRRError, needs_extra
+from drr.loading import load
+
+with needs_extra("ray"):
+    import pyarrow as pa
+    import ray
+
+    from drr.data.columns import Column
+    from drr.data.scanning import VERDICT_SCHEMA, kept_name, verdict_cells
+    from drr.data.table import PREVIEW_ROWS, Table
+
+
+def check_dataset(
+    dataset: "ray.data.Dataset",
+    folder: str | PathLike[str],
+    *,
+    column: str | None = None,
+    victim: Callable[[], Any] | None = None,
+    workers: int | None = None,
+    cpus: float = 1,
+    gpus: float = 0,
+    image_folder: str | PathLike[str] = ".",
+) -> "ray.data.Dataset":
+    """Lazily add the columns of `drr scan` to each row, from the guard saved in `folder`.
+
+    Every node must see `folder`. `victim` builds the victim in a worker, if the guard cannot find it by name.
+    `cpus` and `gpus` are for each worker; without `workers`, there are as many as the cluster has room for.
+    """
+    storage.read(Path(folder))  # A mistake should not have to start a worker.
+    preview = dataset.take_batch(PREVIEW_ROWS, batch_format="pyarrow") if column is None else None
+    pool = ray.data.ActorPoolStrategy(size=workers) if workers else ray.data.ActorPoolStrategy(min_size=1)
+    return dataset.map_batches(
+        _Worker,
+        fn_constructor_args=(Path(folder).resolve(), victim, column, preview, Path(image_folder).resolve()),
+        batch_format="pyarrow",
+        batch_size=1024,
+        compute=pool,
+        num_cpus=cpus,
+        num_gpus=gpus,
+    )
+
+
+def read_in_order(address: str, files: Sequence[Path], schema: pa.Schema) -> "ray.data.Dataset":
+    """Join the running cluster at `address`, and read Parquet files so that their rows keep their order."""
+    if address in ("local", ""):
+        raise DRRError("drr joins a Ray cluster but starts none. Run `ray start --head`, then pass --ray auto.")
+    try:
+        if not ray.is_initialized():
+            ray.init(address=address, log_to_driver=False)
+    except ConnectionError as error:
+        raise DRRError(f"There is no Ray cluster at {address!r}. Start one with `ray start --head`.") from error
+    dataset = ray.data.read_parquet([str(file.resolve()) for file in files], partitioning=None, schema=schema)
+    dataset.context.execution_options.preserve_order = True
+    dataset.context.enable_progress_bars = False
+    return dataset
+
+
+class _Worker:
+    def __init__(
+        self, folder: Path, victim: Callable[[], Any] | None, column: str | None, preview: Any, image_folder: Path
+    ) -> None:
+        self._guard = load(folder, victim() if victim else None)
+        self._wanted, self._preview, self._image_folder = column, preview, image_folder
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        # Every worker chooses from the same rows, so that all check the same column.
+        sample = batch[:PREVIEW_ROWS] if self._preview is None else self._preview
+        table = Table("The data set", iter(sample.to_pylist()), sample.schema, folder=self._image_folder)
+        column = Column.find(table, self._wanted, self._guard.modality.noun)
+        cells = verdict_cells(self._guard, batch.select([column.name]).to_pylist(), column)
+        verdicts = pa.Table.from_pylist(cells, VERDICT_SCHEMA)
+        names = [*map(kept_name, batch.column_names), *verdicts.column_names]
+        return pa.table([*batch.columns, *verdicts.columns], names=names)

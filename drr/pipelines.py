@@ -1,0 +1,79 @@
+"""A transformers pipeline whose predictions carry the guard's verdict."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from typing import Any
+
+import torch
+
+from drr.errors import InputError, VictimError
+from drr.guard import Guard
+from drr.loading import load
+from drr.modality import Batch
+from drr.streams import chunks
+
+
+def guarded(pipeline: Any, guard: Guard | str | PathLike[str]) -> "GuardedPipeline":
+    """Wrap a text or image classification pipeline. `guard` is a calibrated guard for its model, or a saved one."""
+    if not isinstance(guard, Guard):
+        return GuardedPipeline(pipeline, load(guard, victim=pipeline))
+    _ = guard.calibration
+    _require_same_victim(pipeline, guard)
+    return GuardedPipeline(pipeline, guard)
+
+
+class GuardedPipeline:
+    """Called like the pipeline. Each prediction also has `adversarial` and `p_value`."""
+
+    def __init__(self, pipeline: Any, guard: Guard) -> None:
+        self.pipeline = pipeline
+        self.guard = guard
+
+    def __call__(self, inputs: Any, **options: Any) -> Any:
+        if "max_length" in options:
+            raise InputError("With max_length the pipeline would read other text than the guard checks.")
+        if isinstance(inputs, list | tuple):
+            return self._predict(list(inputs), options)
+        if _is_stream(inputs):
+            batches = chunks(inputs, self.guard.modality.batch_size)
+            predictions = (prediction for batch in batches for prediction in self._predict(batch, options))
+            return predictions if isinstance(inputs, Iterator) else list(predictions)
+        result = self.guard.check([inputs])
+        return _marked(self.pipeline(inputs, **options), result.adversarial[0], result.p_value[0])
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "pipeline":  # Absent while an instance is being copied.
+            raise AttributeError(name)
+        return getattr(self.pipeline, name)
+
+    def predict(self, inputs: Any) -> Any:
+        """Pipelines have this alias for scikit-learn. Passing it on would skip the guard."""
+        return self(inputs)
+
+    transform = predict
+
+    def _predict(self, inputs: list[Any], options: Mapping[str, Any]) -> list[Any]:
+        result = self.guard.check(inputs)
+        predictions = self.pipeline(inputs, **options) if inputs else []
+        return [_marked(*row) for row in zip(predictions, result.adversarial, result.p_value, strict=True)]
+
+
+def _is_stream(inputs: Any) -> bool:
+    is_one = isinstance(inputs, str | bytes | Mapping) or hasattr(inputs, "columns")
+    return not is_one and isinstance(inputs, Iterable | torch.utils.data.Dataset)
+
+
+def _marked(prediction: Any, adversarial: Any, p_value: Any) -> Any:
+    if isinstance(prediction, list):  # An entry for each of the top classes.
+        return [_marked(entry, adversarial, p_value) for entry in prediction]
+    return {**prediction, "adversarial": bool(adversarial), "p_value": float(p_value)}
+
+
+def _require_same_victim(pipeline: Any, guard: Guard) -> None:
+    adapter: Any = type(guard.modality)
+    canaries = guard.modality.canaries()
+    with guard._turn():
+        expected = guard.detector.batch(canaries).logits.cpu()
+        answered = Batch(canaries, adapter(pipeline), guard.detector.score_format).logits.cpu()
+    if (answered - expected).norm() > 0.02 * expected.norm():
+        raise VictimError("This pipeline's model is not the victim that the guard was calibrated on.")

@@ -1,0 +1,198 @@
+"""Every request here goes over a real socket on loopback."""
+
+import base64
+import io
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import toys
+from PIL import Image
+
+from drr.signals import Margin
+from drr.text import TextGuard
+
+httpx, uvicorn = pytest.importorskip("httpx"), pytest.importorskip("uvicorn")
+serving = pytest.importorskip("drr.serving")
+
+
+@contextmanager
+def served(guard, show_scores=False, **limits):
+    app = serving.create_app(guard, show_scores=show_scores, limits=serving.Limits(**limits))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def check(client, inputs):
+    return client.post("/check", json={"inputs": inputs})
+
+
+def metric(client, name):
+    return float(re.search(rf"^{re.escape(name)} (.*)", client.get("/metrics").text, re.MULTILINE)[1])
+
+
+def encoded(image, form="PNG"):
+    image.save(file := io.BytesIO(), form)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+class SteeredVictim:
+    """Can be held up or broken."""
+
+    def __init__(self):
+        self.open, self.entered, self.broken = threading.Event(), threading.Event(), False
+        self.open.set()
+        self.guard = TextGuard(self, [Margin()]).fit(toys.TEXTS[:100]).calibrate(toys.TEXTS[100:200])
+
+    def __call__(self, texts):
+        self.entered.set()
+        assert self.open.wait(60)
+        assert not self.broken
+        return toys.text_victim(texts)
+
+    @contextmanager
+    def holding(self, client, texts):
+        """Inside, a request for each text waits behind one that the victim is working on."""
+        self.open.clear()
+        self.entered.clear()
+        with ThreadPoolExecutor(len(texts) + 1) as pool:
+            try:
+                pool.submit(check, client, "first")
+                assert self.entered.wait(60)
+                answers = [pool.submit(check, client, text) for text in texts]
+                while metric(client, "drr_queued_inputs") <= len(texts):
+                    assert not any(answer.done() for answer in answers)
+                    time.sleep(0.01)
+                yield answers
+            finally:
+                self.open.set()
+
+
+def test_the_command_serves_labels_and_verdicts_only_on_loopback(saved, guard):
+    command = [sys.executable, "-m", "drr", "serve", *saved, "--port", "0", "--max-inputs", "3"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", next(line for line in process.stderr if "Serving" in line))
+            with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
+                labels = guard.check(["fine", "zzz"]).label.tolist()
+                results = [{"label": labels[0], "adversarial": False}, {"label": labels[1], "adversarial": True}]
+                assert check(client, ["fine", "zzz"]).json() == {"results": results}
+                assert check(client, ["a"] * 4).status_code == 413
+                assert client.get("/health").json() == {"status": "ok"}
+                operation = client.get("/openapi.json").json()["paths"]["/check"]["post"]
+                assert "inputs" in operation["requestBody"]["content"]["application/json"]["schema"]["properties"]
+        finally:
+            process.terminate()
+
+
+def test_a_taken_port_gets_a_sentence(run, saved):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in run("serve", *saved, "--port", taken.getsockname()[1], code=1).stderr
+
+
+def test_sixteen_clients_each_get_their_own_answers(guard):
+    requests = [toys.TEXTS[start : start + start % 4] for start in range(400)]
+    with served(guard, show_scores=True) as client, ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda texts: check(client, texts).json()["results"], requests))
+    for texts, results in zip(requests, answers, strict=True):
+        assert [result["score"] for result in results] == pytest.approx(guard.check(texts).score.tolist())
+
+
+def test_waiting_requests_share_a_batch_and_a_bad_one_fails_alone():
+    victim = SteeredVictim()
+    with served(victim.guard) as client:
+        with victim.holding(client, ["fine", toys.POISON, "zzz"]) as answers:
+            pass
+        fine, bad, flagged = (answer.result() for answer in answers)
+        assert (metric(client, "drr_batch_size_count"), metric(client, "drr_batch_size_sum")) == (2, 4)
+    assert [answer.json()["results"][0]["adversarial"] for answer in (fine, flagged)] == [False, True]
+    assert bad.status_code == 422
+    assert "secret" not in bad.text
+
+
+def test_overload_is_refused_at_once_and_passes():
+    victim = SteeredVictim()
+    with served(victim.guard, queue=3) as client:
+        with victim.holding(client, ["a", "b"]) as answers:
+            refused = check(client, "c")
+            assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+            assert client.get("/health").status_code == 200
+        assert [answer.result().status_code for answer in answers] == [200, 200]
+        assert check(client, "c").status_code == 200
+        assert metric(client, 'drr_requests_total{status="503"}') == 1
+
+
+def test_health_follows_the_victim():
+    victim = SteeredVictim()
+    with served(victim.guard) as client:
+        victim.broken = True
+        assert (check(client, "a").status_code, client.get("/health").status_code) == (503, 503)
+        victim.broken = False
+        assert client.get("/health").status_code == 200
+
+
+def test_bad_requests_get_a_4xx(guard):
+    malformed = [
+        b"",
+        b"{",
+        b"[]",
+        b'{"text": "a"}',
+        b'{"inputs": ["a", null]}',
+        b'{"inputs": "\\ud83d"}',
+        b"\xff",
+        b"[" * 900,
+    ]
+    with served(guard, body_bytes=1000, inputs=4, characters=100, body_seconds=0.5) as client:
+        assert {client.post("/check", content=body).status_code for body in malformed} == {422}
+        assert check(client, ["a"] * 5).status_code == check(client, ["a" * 60] * 2).status_code == 413
+        assert client.post("/check", content=b" " * 1001).status_code == 413
+        assert client.post("/check", content=iter([b" " * 600] * 2)).status_code == 413
+        with socket.create_connection(("127.0.0.1", client.base_url.port), 60) as slow:
+            slow.sendall(b"POST /check HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
+            assert b" 408 " in slow.recv(100)
+        assert check(client, "a").status_code == 200
+
+
+def test_drift_shows_an_attack_but_not_usual_traffic(guard):
+    with served(guard) as client:
+        check(client, "zzz")
+        assert metric(client, "drr_flag_rate_drift") < 3
+        check(client, toys.TEXTS[600:850])
+        assert abs(metric(client, "drr_flag_rate_drift")) < 2
+        check(client, [f"zzz {number}" for number in range(60)])
+        assert metric(client, "drr_flag_rate_drift") > 4
+        assert metric(client, "drr_flag_rate") == pytest.approx(metric(client, "drr_flagged_total") / 311)
+        assert metric(client, "drr_calibrated_flag_rate") == 0.05
+
+
+def test_images(image_guard, tmp_path):
+    photos = toys.pictures(3, 2)
+    expected = image_guard.check(photos).score.tolist()
+    photos[0].save(tmp_path / "photo.png")
+    with served(image_guard, show_scores=True, pixels=100_000) as client:
+        results = check(client, [*map(encoded, photos[:2]), f"data:image/png;base64,{encoded(photos[2])}"]).json()
+        assert [result["score"] for result in results["results"]] == pytest.approx(expected)
+        raw = client.post(
+            "/check", content=(tmp_path / "photo.png").read_bytes(), headers={"content-type": "image/png"}
+        )
+        assert raw.json()["results"][0]["score"] == pytest.approx(expected[0])
+        for bad in (str(tmp_path / "photo.png"), "é", encoded(photos[0])[:400], encoded(photos[0], "EPS"), ""):
+            assert check(client, bad).status_code == 422
+        assert check(client, [encoded(Image.new("1", (300, 300)))] * 2).status_code == 413
+        assert check(client, encoded(Image.new("1", (14_000, 14_000)))).status_code == 413

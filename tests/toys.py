@@ -1,0 +1,88 @@
+"""Victims that answer in microseconds, for the tests of the command line, the server and the docs.
+
+`--victim tests/toys.py:text_victim` names one of them.
+"""
+
+import json
+import zlib
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import drr
+
+REVIEWS = [json.loads(line) for line in (Path(drr.__file__).parent / "text/sample/reviews.jsonl").open("rb")]
+TEXTS = [row["text"] for row in REVIEWS]
+POISON = "the victim raises on this"
+
+
+def text_victim(texts):
+    """Gives each text its own fixed lead, and is unsure of those that hold "zzz"."""
+    if any(POISON in text for text in texts):
+        raise RuntimeError("secret detail")
+    draws = np.array([zlib.crc32(text.encode()) / 2**32 for text in texts])
+    leads = np.where(["zzz" in text for text in texts], 0.01 * draws, 1 + 5 * draws)
+    return np.stack([np.zeros(len(texts)), leads * [(-1) ** len(text) for text in texts]], 1)
+
+
+def image_victim(images):
+    """Names the strongest colour."""
+    return 10 * images.mean((2, 3))
+
+
+def pictures(count, seed):
+    from PIL import Image
+
+    generator = np.random.default_rng(seed)
+    coarse = (Image.fromarray(generator.integers(256, size=(3, 3, 3), dtype=np.uint8)) for _ in range(count))
+    return [picture.resize((32, 32), Image.Resampling.BILINEAR) for picture in coarse]
+
+
+def save_pictures(folder, count, seed):
+    folder.mkdir(parents=True)
+    for number, picture in enumerate(pictures(count, seed)):
+        picture.save(folder / f"{number:03}.png")
+    return folder
+
+
+@cache
+def _text_classifier():
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+    from transformers import BertConfig, BertForSequenceClassification, PreTrainedTokenizerFast
+
+    special = {f"{role}_token": f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
+    words = Tokenizer(models.WordLevel(unk_token="[UNK]"))
+    words.normalizer, words.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
+    words.train_from_iterator(TEXTS, trainers.WordLevelTrainer(special_tokens=list(special.values())))
+    words.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, model_max_length=64, **special)
+    size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = BertConfig(
+        vocab_size=len(tokenizer), initializer_range=0.4, id2label={0: "NEGATIVE", 1: "POSITIVE"}, **size
+    )
+    torch.manual_seed(0)
+    model = BertForSequenceClassification(config).eval()
+    with torch.no_grad():  # So that it predicts both classes.
+        model.classifier.bias -= model(**tokenizer(TEXTS[:64], padding=True, return_tensors="pt")).logits.mean(0)
+    return model, tokenizer
+
+
+def save_text_classifier(folder):
+    """A small random BERT."""
+    for part in _text_classifier():
+        part.save_pretrained(folder)
+    return str(folder)
+
+
+def save_image_classifier(folder):
+    """A small random ViT."""
+    from transformers import ViTConfig, ViTForImageClassification, ViTImageProcessor
+
+    size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = ViTConfig(image_size=32, patch_size=8, initializer_range=0.4, num_labels=3, **size)
+    torch.manual_seed(0)
+    ViTForImageClassification(config).save_pretrained(folder)
+    ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    return str(folder)
