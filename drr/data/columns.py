@@ -30,7 +30,8 @@ class Column:
         """The column named `wanted`, or the obvious one. Without `noun`, its cells say what it holds."""
         names = table.columns
         if not names:
-            raise InputError(f"{table.name} has no rows to read.")
+            reason = getattr(table.preview[0], "reason", "") if table.preview else ""
+            raise InputError(f"{table.name} has no rows to read. {reason}".strip())
         images = [name for name in names if _holds_images(table, name)]
         if wanted is not None:
             found = [wanted] if wanted in names else [name for name in names if plain(name) == plain(wanted)]

@@ -21,33 +21,29 @@ def read_delimited(lines: Iterator[str], usual: str, wanted: str | None) -> tupl
     opening = list(islice(lines, _MOST_LINES_ABOVE_HEADER))
     known = {plain(wanted)} if wanted else TEXT_NAMES | IMAGE_NAMES
     start, delimiter = _find_header(opening, usual + _DELIMITERS, known)
-    records = _Records(chain(opening[start:], lines), delimiter, start)
+    # A space after each delimiter of the header is the writer's habit, and no part of the cells below.
+    spaced = any(0 < line.count(f"{delimiter} ") == line.count(delimiter) for line in opening[start : start + 1])
+    records = _Records(chain(opening[start:], lines), delimiter, spaced, start)
     names = _distinct(records.read(width=0) or [])
     return names, _rows(records, names, tabs=usual == "\t" or delimiter == "\t")
 
 
 def _find_header(lines: list[str], delimiters: str, known: Collection[str]) -> tuple[int, str]:
-    """The first line that has content, unless it is a title: one cell, above several that name a known column."""
-    splits = [
-        (number, *max(((delimiter, _filled(line, delimiter)) for delimiter in delimiters), key=lambda s: len(s[1])))
-        for number, line in enumerate(lines)
-        if line.strip(_DELIMITERS + ' "\r\n')
-    ]
-    for number, delimiter, cells in splits:
-        if len(cells) > 1 and any(plain(cell) in known for cell in cells):
-            return number, delimiter
-        if len(cells) > 1 and not lines[number].startswith("#") and not _is_title(lines[number], splits):
-            break
-    if not splits:
-        return 0, delimiters[0]
-    number = splits[0][0]
+    """The first line that names a known column, if only titles stand above it. Otherwise the first with content."""
     # A header of one column shows no delimiter, so the commas below it belong to the texts.
-    return number, max(_NO_DELIMITER + delimiters, key=lambda delimiter: len(_cells(lines[number], delimiter)))
-
-
-def _is_title(line: str, splits: list[tuple[int, str, list[str]]]) -> bool:
-    """Whether it is one cell under the delimiter of the lines below, as "Reviews, May" is above semicolons."""
-    return len(_filled(line, splits[-1][1])) == 1 and len(splits[-1][2]) > 1
+    candidates = [
+        (number, max(_NO_DELIMITER + delimiters, key=lambda delimiter: len(_cells(line, delimiter))))
+        for number, line in enumerate(lines)
+        if line.strip(_DELIMITERS + ' "\r\n') and not line.startswith("sep=")
+    ]
+    for number, delimiter in candidates:
+        if any(plain(cell) in known for cell in _cells(lines[number], delimiter)):
+            above = [line for line in lines[:number] if not line.startswith(("#", "sep="))]
+            # In one column every row looks like a title, so a blank line must set it apart.
+            is_apart = delimiter != _NO_DELIMITER or not above or not above[-1].strip()
+            if is_apart and all(len(_filled(line, delimiter)) <= 1 for line in above):
+                return number, delimiter
+    return candidates[0] if candidates else (len(lines), delimiters[0])
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -72,13 +68,13 @@ def _distinct(header: list[str]) -> list[str]:
 class _Records:
     """`csv.reader`, except that a stray quote spoils one line and does not swallow those below."""
 
-    def __init__(self, lines: Iterator[str], delimiter: str, line: int) -> None:
+    def __init__(self, lines: Iterator[str], delimiter: str, spaced: bool, line: int) -> None:
         self.delimiter = delimiter
         self.line = line
         """The number of the latest record's first line."""
         self.misquoted = False
         """Whether the latest record was split without regard to quotes."""
-        self._lines = lines
+        self._lines, self._spaced = lines, spaced
         self._taken: list[str] = [""]
         self._returned: deque[str] = deque()
 
@@ -93,7 +89,7 @@ class _Records:
         self.line += len(self._taken)
         self._taken, self.misquoted = [], False
         try:
-            cells = next(csv.reader(self, delimiter=self.delimiter, strict=True), None)
+            cells = next(csv.reader(self, delimiter=self.delimiter, skipinitialspace=self._spaced, strict=True), None)
             if not self._are_whole_rows(width):
                 return cells
         except csv.Error:

@@ -43,7 +43,7 @@ def read_file(path: Path | None, options: ReadOptions) -> Table:
     if form in ("csv", "tsv"):
         names, rows = read_delimited(lines, "\t" if form == "tsv" else ",", options.column)
         return Table(name, rows, text_schema(names), **where)
-    return Table(name, _json_document(lines, name) if form == "json" else _json_lines(lines), **where)
+    return Table(name, _json(lines, name), **where)
 
 
 def arrow_rows(batches: Iterable[Any], name: str) -> Iterator[Row]:
@@ -89,8 +89,8 @@ def _lines(path: Path | None, name: str, encoding: str) -> Iterator[str]:
         raise InputError(f"--encoding {encoding!r} is not known. {advice}") from error
 
 
-def _json_lines(lines: Iterator[str]) -> Iterator[Row]:
-    for number, line in enumerate(lines, 1):
+def _json_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[Row]:
+    for number, line in numbered:
         if line.strip():
             try:
                 # Files that were joined keep their byte-order marks.
@@ -99,10 +99,12 @@ def _json_lines(lines: Iterator[str]) -> Iterator[Row]:
                 yield BrokenRow({"unparsed": line.strip()}, f"Line {number} is not JSON: {error}")
 
 
-def _json_document(lines: Iterator[str], name: str) -> Iterator[Row]:
-    first = next((line for line in lines if line.strip()), "")
-    if not first.lstrip().startswith("["):  # `datasets` and pandas write JSON Lines under this suffix too.
-        yield from _json_lines(chain([first], lines))
+def _json(lines: Iterator[str], name: str) -> Iterator[Row]:
+    """An array or JSON Lines: each is often saved under the other's suffix."""
+    numbered = enumerate(lines, 1)
+    number, first = next(((number, line) for number, line in numbered if line.strip()), (0, ""))
+    if not first.lstrip().startswith("["):
+        yield from _json_lines(chain([(number, first)], numbered))
         return
     try:
         entries = json.loads(first + "".join(lines))

@@ -51,7 +51,7 @@ class Table:
     def columns(self) -> list[str]:
         if self.schema is not None:
             return list(self.schema.names)
-        return list(dict.fromkeys(name for row in self.preview for name in row))
+        return list(dict.fromkeys(name for row in self.preview if not isinstance(row, BrokenRow) for name in row))
 
     def peek(self, count: int) -> list[Row]:
         """The next rows, which stay in the stream."""

@@ -41,6 +41,9 @@ def read(tmp_path):
         ("old-mac.csv", 'id,text\r1,"a, b"\r2,café\r'),
         ("title.csv", 'Reviews\n\n# Exported on 1 May, 2024\n id , text \n1,"a, b"\n2,café\n'),
         ("padded-title.csv", "Reviews, May;\n;\nid;text\n1;a, b\n2;café\n"),
+        ("spaced.csv", 'id, text\n1, "a, b"\n2, café\n'),
+        ("titled-column.csv", "Reviews of May\n\ntext\na, b\ncafé\n"),
+        ("array.jsonl", '[{"text": "a, b"}, {"text": "café"}]'),
         ("hint.csv", "sep=;\nid;text\n1;a, b\n2;café\n"),
         ("one-column.csv", "text\na, b\n\ncafé\n"),
         ("one-quoted-column.csv", '"text"\n"a, b"\n"café"\n'),
@@ -86,6 +89,11 @@ def test_tsv_with_and_without_quoting(read):
     texts = ['"great" film', '"opens here', 'closes here"', "last"]
     assert read("a.tsv", "text\tlabel\n" + "".join(f"{text}\t1\n" for text in texts)) == texts
     assert read("b.tsv", 'text\tlabel\n"two\n""lines"""\t1\n') == ['two\n"lines"']
+
+
+def test_a_row_that_looks_like_a_header_is_a_row(read):
+    assert read("a.csv", "text\nnice, comment\n") == ["nice, comment"]
+    assert read("a.csv", "title,kind\na fine day,review\n") == ["a fine day"]
 
 
 def test_a_long_cell_is_read(read):
