@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from drr import evaluation
-from drr.cli.opening import Sample, open_guard, require_apart, require_one_stdin
+from drr.cli.opening import Sample, open_data, open_guard, require_apart, require_one_stdin
 from drr.cli.options import DATA_HELP, ColumnName, Encoding, Folder, Format, MaxRows, Victim
 from drr.cli.terminal import printable, progress_bars, say
-from drr.data import ReadOptions, open_table
+from drr.data import ReadOptions, Table
 from drr.data.attack_logs import AttackLog, is_attack_log, parse_attack_log
 from drr.data.columns import Column
 from drr.errors import InputError
@@ -43,8 +43,8 @@ def evaluate(
     """Measure a guard on your own attacks, and write a report."""
     require_one_stdin(benign, *attacks)
     options = ReadOptions(column, encoding, form)
-    tables = {name: open_table(source, options) for name, source in _named(attacks).items()}
-    benign_table = open_table(benign, options) if benign else None
+    tables = {name: open_data(source, options) for name, source in _named(attacks).items()}
+    benign_table = open_data(benign, options) if benign else None
     for path in out or []:
         if path.suffix.lower() not in (".html", ".htm", ".json"):
             raise InputError(f"Cannot write to {path}: name a file that ends in .html or .json.")
@@ -57,7 +57,7 @@ def evaluate(
     samples: list[Sample] = []
     with progress_bars() as bars:
 
-        def inputs(table: Any, label: str) -> Any:
+        def inputs(table: Table, label: str) -> Any:
             samples.append(Sample(table, Column.find(table, column, guard.modality.noun), max_rows))
             return samples[-1].inputs(guard, bars, label)
 

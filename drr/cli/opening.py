@@ -12,7 +12,7 @@ from typing import Any
 
 from rich.progress import Progress
 
-from drr.cli.terminal import say, tracked
+from drr.cli.terminal import say, shows_progress, tracked
 from drr.data import ReadOptions, Table, open_table
 from drr.data.columns import Column
 from drr.errors import InputError, LoadError, VictimError
@@ -21,6 +21,8 @@ from drr.loading import load
 from drr.storage import read as read_saved
 from drr.streams import hold_out
 from drr.verdicts import read_one
+
+_MOST_BYTES_COUNTED = 50_000_000
 
 
 def open_victim(name: str) -> Any:
@@ -48,6 +50,16 @@ def open_guard(folder: Path, victim: str | None, calibrated: bool = True) -> Gua
     return load(folder, open_victim(victim) if victim else None)
 
 
+def open_data(source: str, options: ReadOptions) -> Table:
+    """The table, with its rows counted beforehand if that is quick and a progress bar will show it."""
+    table = open_table(source, options)
+    can_reread = source != "-" and table.files and all(file.is_file() for file in table.files)
+    is_small = can_reread and sum(file.stat().st_size for file in table.files) < _MOST_BYTES_COUNTED
+    if table.total is None and is_small and shows_progress():
+        table.total = sum(1 for _ in open_table(source, options).rows)
+    return table
+
+
 def require_apart(out: Path, tables: Iterable[Table]) -> None:
     """Refuse to write over an input, under any of its names."""
     if out.exists() and any(file.exists() and out.samefile(file) for table in tables for file in table.files):
@@ -71,7 +83,7 @@ class Sample:
 
     @classmethod
     def open(cls, source: str, options: ReadOptions, noun: str | None, max_rows: int | None) -> "Sample":
-        table = open_table(source, options)
+        table = open_data(source, options)
         return cls(table, Column.find(table, options.column, noun), max_rows)
 
     def inputs(self, guard: Guard, bars: Progress, label: str) -> Iterator[Any]:

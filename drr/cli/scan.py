@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from drr.cli.opening import open_guard, open_victim, require_apart
+from drr.cli.opening import open_data, open_guard, open_victim, require_apart
 from drr.cli.options import ColumnName, Data, Encoding, Folder, Format, Victim
 from drr.cli.terminal import Exit, progress_bars, say
-from drr.data import ReadOptions, Table, open_table
+from drr.data import ReadOptions, Table
 from drr.data.columns import Column
 from drr.data.formats import arrow_rows, format_of
 from drr.data.scanning import VERDICT_SCHEMA, kept_schema, scan_rows
@@ -50,7 +50,7 @@ def scan(
     if ray is None and (workers or gpus):
         raise typer.BadParameter("--workers and --gpus need --ray.")
     out = None if out == Path("-") else out
-    table = open_table(data, ReadOptions(column, encoding, form))
+    table = open_data(data, ReadOptions(column, encoding, form))
     if out:
         require_writable(out)
         require_apart(out, [table])

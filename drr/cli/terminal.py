@@ -5,7 +5,8 @@ from enum import IntEnum
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.text import Text
 
 Item = TypeVar("Item")
 
@@ -28,10 +29,20 @@ def say(message: str, style: str | None = None) -> None:
     _console.print(printable(message), style=style)
 
 
+class _RowsColumn(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        whole = f" of {task.total:,.0f}" if task.total else ""
+        return Text(f"{task.completed:,.0f}{whole} rows" if task.completed else "")
+
+
+def shows_progress() -> bool:
+    return _console.is_terminal
+
+
 def progress_bars() -> Progress:
     label = TextColumn("{task.description}", markup=False)
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-    return Progress(*columns, console=_console, transient=True, redirect_stdout=False, disable=not _console.is_terminal)
+    columns = (label, BarColumn(), _RowsColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    return Progress(*columns, console=_console, transient=True, redirect_stdout=False, disable=not shows_progress())
 
 
 def tracked(bars: Progress, items: Iterable[Item], label: str, total: int | None) -> Iterator[Item]:

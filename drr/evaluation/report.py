@@ -8,7 +8,6 @@ from itertools import cycle
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -19,6 +18,7 @@ from drr.metrics import roc
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _BENIGN = "#9aa3ad"
 _MOST_CLASSES = 20
+_WIDTH, _HEIGHT = 4.8, 3.7
 
 
 def render(evaluation: Evaluation) -> str:
@@ -46,7 +46,9 @@ def _worst(rates: Mapping[str, Rate]) -> Mapping[str, Rate]:
 
 
 def _roc(evaluation: Evaluation, colours: Mapping[str, str]) -> str:
-    axes, benign = _axes(), evaluation.benign
+    figure = Figure(figsize=(_WIDTH, _HEIGHT), layout="constrained")
+    axes, benign = figure.subplots(), evaluation.benign
+    axes.spines[["top", "right"]].set_visible(False)
     axes.plot([0, 1], [0, 1], color="#d0d4d9", linewidth=1)
     for name, attack in evaluation.attacks.items():
         axes.plot(*roc(benign.score, attack.result.score), color=colours[name], linewidth=2)
@@ -55,32 +57,24 @@ def _roc(evaluation: Evaluation, colours: Mapping[str, str]) -> str:
     axes.set(xlabel="Benign inputs flagged", ylabel="Attacks flagged", xlim=(-0.01, 1), ylim=(0, 1.01))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    return _data_url(axes)
+    return _data_url(figure)
 
 
 def _distributions(evaluation: Evaluation, colours: Mapping[str, str]) -> str:
-    axes = _axes()
-    scores = {name: attack.result.score for name, attack in evaluation.attacks.items()}
-    edges = np.histogram_bin_edges(np.concatenate([evaluation.benign.score, *scores.values()]), 30)
-    axes.stairs(
-        np.histogram(evaluation.benign.score, edges)[0] / len(evaluation.benign), edges, fill=True, color=_BENIGN
-    )
-    for name, values in scores.items():
-        axes.stairs(np.histogram(values, edges)[0] / len(values), edges, color=colours[name], linewidth=2)
-    axes.axvline(evaluation.threshold, color="#1c2128", linewidth=1, linestyle="--")
-    axes.set(xlabel="Score", ylabel="Share of inputs")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return _data_url(axes)
+    groups = [(_BENIGN, evaluation.benign.score)]
+    groups += [(colours[name], attack.result.score) for name, attack in evaluation.attacks.items()]
+    edges = np.histogram_bin_edges(np.concatenate([scores for _, scores in groups]), 30)
+    figure = Figure(figsize=(_WIDTH, max(_HEIGHT, 0.5 * len(groups))), layout="constrained")
+    for axes, (colour, scores) in zip(figure.subplots(len(groups), sharex=True), groups, strict=True):
+        axes.stairs(np.histogram(scores, edges)[0], edges, fill=True, color=colour)
+        axes.axvline(evaluation.threshold, color="#1c2128", linewidth=1, linestyle="--")
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.set_yticks([])
+    axes.set_xlabel("Score")
+    return _data_url(figure)
 
 
-def _axes() -> Axes:
-    axes = Figure(figsize=(4.8, 3.7), layout="constrained").subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
-
-
-def _data_url(axes: Axes) -> str:
+def _data_url(figure: Figure) -> str:
     drawing = io.BytesIO()
-    assert isinstance(axes.figure, Figure)
-    axes.figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
