@@ -6,6 +6,7 @@ from html import escape
 
 import torch
 
+from drr.calibration import Calibration
 from drr.fusion import Fusion
 from drr.result import Result
 
@@ -18,14 +19,14 @@ class Evidence:
 
     signal: str
     value: float
-    tail_probability: float
-    """About the share of the benign inputs of `fit` with a value at least this high."""
+    p_value: float
+    """About the share of benign inputs with a value at least this high."""
     share: float
     """Of the fused score."""
 
     @property
     def fired(self) -> bool:
-        return self.tail_probability <= FIRES_BELOW
+        return self.p_value <= FIRES_BELOW
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,28 +41,24 @@ class Explanation:
     """Largest share first."""
 
     @staticmethod
-    def of(result: Result, fusion: Fusion) -> list["Explanation"]:
-        rarities = fusion.rarities({name: torch.from_numpy(values) for name, values in result.signals.items()})
-        rarities = {name: rarity.relu() for name, rarity in rarities.items() if fusion.weights[name]}
-        total = torch.stack([fusion.weights[name] * rarity for name, rarity in rarities.items()]).sum(0) + 1e-12
-        explanations = []
-        for row in range(len(result)):
-            evidence = [
-                Evidence(
-                    name,
-                    float(result.signals[name][row]),
-                    float((-rarity[row]).exp()),
-                    float(fusion.weights[name] * rarity[row] / total[row]),
-                )
-                for name, rarity in rarities.items()
-            ]
-            verdict = (
-                column[row].item() for column in (result.adversarial, result.p_value, result.score, result.label)
+    def of(result: Result, fusion: Fusion, calibration: Calibration) -> list["Explanation"]:
+        fused = {name: values for name, values in result.signals.items() if fusion.weights[name]}
+        p_values = {name: calibration.signal_p_values(name, values) for name, values in fused.items()}
+        parts = {name: fusion({name: torch.from_numpy(values)}).relu() + 1e-12 for name, values in fused.items()}
+        total = sum(parts.values())
+        shares = {name: (part / total).tolist() for name, part in parts.items()}
+
+        def explain(row: int) -> Explanation:
+            evidence = (Evidence(n, fused[n][row].item(), p_values[n][row].item(), shares[n][row]) for n in fused)
+            return Explanation(
+                result.adversarial[row].item(),
+                result.p_value[row].item(),
+                result.score[row].item(),
+                result.label[row].item(),
+                tuple(sorted(evidence, key=lambda entry: -entry.share)),
             )
-            adversarial, p_value, score, label = verdict
-            ranked = tuple(sorted(evidence, key=lambda entry: -entry.share))
-            explanations.append(Explanation(adversarial, p_value, score, label, ranked))
-        return explanations
+
+        return [explain(row) for row in range(len(result))]
 
     @property
     def fired(self) -> list[str]:
@@ -91,5 +88,5 @@ class Explanation:
 
     def _rows(self) -> Iterator[tuple[str, str, str]]:
         for entry in self.evidence:
-            rarity = f"top {max(entry.tail_probability, 0.001):.1%} of benign" + (", fired" if entry.fired else "")
+            rarity = f"top {entry.p_value:.1%} of benign" + (", fired" if entry.fired else "")
             yield entry.signal, f"{entry.share:.0%} of the score", rarity

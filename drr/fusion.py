@@ -22,7 +22,10 @@ class Tail:
     def fit(cls, benign: Tensor) -> "Tail":
         values = benign.double().cpu()
         knots = values.quantile(_LEVELS, interpolation="lower").unique()
-        heights = -(values >= knots[:, None]).double().mean(1).log()
+        if (values == knots[-1]).double().mean() > 0.1:  # A flag or a count: the next value up is the rare one.
+            higher = values[values > knots[-1]]
+            knots = torch.cat([knots, higher.min()[None] if len(higher) else knots[-1:] + 1])
+        heights = -((values >= knots[:, None]).sum(1).double().clamp_min(0.5) / len(values)).log()
         excess = values[values > knots[-1]] - knots[-1]
         # A few close values at the top must not make every larger one look extreme.
         scale = torch.maximum(excess.sum() / max(len(excess), 1), values.std() / 10)

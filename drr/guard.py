@@ -2,13 +2,12 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 
 from drr import storage
@@ -44,7 +43,6 @@ class Guard(Part):
         self._weights = dict(weights or {})
         self._detector: Detector | None = None
         self._calibration: Calibration | None = None
-        # Victims and tokenizers are rarely safe to share, so threads take turns, a batch at a time.
         self._lock = threading.RLock()
 
     @classmethod
@@ -73,7 +71,7 @@ class Guard(Part):
 
     def fit(self, benign: Any) -> Self:
         """Learn what benign inputs look like, in one pass and without labels. Any calibration is discarded."""
-        with self._turn():
+        with self.turn():
             detector = Detector.fit(self.modality, self._signals, self._weights, self.modality.read(benign))
             self._detector, self._calibration = detector, None
         return self
@@ -86,12 +84,16 @@ class Guard(Part):
         detector = self.detector
         require_rate(fpr)
         scores: list[float] = []
+        signals: dict[str, list[float]] = {name: [] for name in detector.fusion.tails}
         digests: list[int] = []
-        for items in self._chunks(held_out):
+        for items in chunks(self.modality.read(held_out), self.modality.batch_size):
             digests += [digest(self.modality.content(item)) for item in items]
-            with self._turn():
-                scores += detector.fusion(detector.measure(detector.batch(items))).tolist()
-        calibration = Calibration.of(np.array(scores), fpr)
+            with self.turn():
+                measured = detector.measure(detector.batch(items))
+            scores += detector.fusion(measured).tolist()
+            for name, values in measured.items():
+                signals[name] += values.tolist()
+        calibration = Calibration.of(scores, fpr, signals)
         overlap = detector.seen.overlap(digests)
         if overlap > 0.4:
             raise CalibrationError(f"Many of these inputs were given to fit; use new ones. {_WHY_NEW_INPUTS}")
@@ -105,29 +107,45 @@ class Guard(Part):
 
     def check(self, inputs: Any) -> Result:
         """Judge a batch of inputs. One that cannot be checked raises an error; it never passes as benign."""
-        results = [self._judge(items)[1] for items in self._ready_chunks(inputs)]
-        return Result.join(results) if results else Result.empty(list(self.detector.fusion.tails))
+        return self.check_items(self.modality.read(inputs))
 
     def explain(self, inputs: Any) -> list[Explanation]:
         """Judge inputs and say why: which signals fired, and where in the input. Slower than `check`."""
+        return self.explain_items(self.modality.read(inputs))
+
+    def check_items(self, items: Iterable[Any]) -> Result:
+        """`check`, for items that the modality has read already. Reading an image again would crop it again."""
+        signals = list(self.calibration.signals)
+        results = [self._judge(chunk)[1] for chunk in chunks(items, self.modality.batch_size)]
+        return Result.join(results) if results else Result.empty(signals)
+
+    def explain_items(self, items: Iterable[Any]) -> list[Explanation]:
+        """`explain`, for items that the modality has read already."""
         explanations: list[Explanation] = []
-        for items in self._ready_chunks(inputs):
-            with self._turn():
-                batch, result = self._judge(items)
-                explanations += self._locate(batch, Explanation.of(result, self.detector.fusion))
+        for chunk in chunks(items, self.modality.batch_size):
+            with self.turn():
+                batch, result = self._judge(chunk)
+                explanations += self._locate(batch, Explanation.of(result, self.detector.fusion, self.calibration))
         return explanations
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the guard atomically, as JSON and safetensors. Neither the victim nor any input is stored."""
-        with self._turn():
+        with self.turn():
             storage.save(Path(folder), kind_of(type(self)), self.detector, self._calibration)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Have the victim to oneself, with gradients off. Victims are rarely safe to share, so threads take turns."""
+        # A caller's inference mode would stop `fit` from training.
+        with self._lock, torch.inference_mode(False), torch.no_grad():
+            yield
 
     def _locate(self, batch: Batch[Any], explanations: list[Explanation]) -> Sequence[Explanation]:
         """Add where in each input the suspicion lies. Each modality's guard knows how."""
         return explanations
 
     def _judge(self, items: Sequence[Any]) -> tuple[Batch[Any], Result]:
-        with self._turn():
+        with self.turn():
             detector, calibration = self.detector, self.calibration
             batch = detector.batch(items)
             signals = detector.measure(batch)
@@ -136,16 +154,3 @@ class Guard(Part):
         p_value = calibration.p_values(score)
         values = {name: signal.numpy() for name, signal in signals.items()}
         return batch, Result(p_value <= calibration.fpr, p_value, score, label.numpy(), confidence.numpy(), values)
-
-    def _chunks(self, inputs: Any) -> Iterator[list[Any]]:
-        return chunks(self.modality.read(inputs), self.modality.batch_size)
-
-    def _ready_chunks(self, inputs: Any) -> Iterator[list[Any]]:
-        _ = self.calibration  # Fail before reading anything.
-        return self._chunks(inputs)
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        # A caller's inference mode would stop `fit` from training.
-        with self._lock, torch.inference_mode(False), torch.no_grad():
-            yield

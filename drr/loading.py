@@ -39,7 +39,10 @@ def load(folder: str | PathLike[str], victim: Any = None) -> Guard:
     fusion, seen = Fusion(tails, manifest["weights"]), Sketch(tensors["seen"].numpy())
     detector = Detector(modality, rebuild(manifest["score_format"]), signals, fusion, seen)
     _verify(detector, tensors)
-    calibration = Calibration(tensors["calibration"].numpy(), manifest["fpr"]) if manifest["fpr"] else None
+    calibration = None
+    if manifest["fpr"] is not None:
+        values = {name: tensor.numpy() for name, tensor in _under("calibration/signals/", tensors).items()}
+        calibration = Calibration(tensors["calibration/scores"].numpy(), manifest["fpr"], values)
     return find(manifest["guard"], Guard).restored(detector, calibration)
 
 

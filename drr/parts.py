@@ -4,7 +4,7 @@ Loading only looks names up among classes that are already defined, so a file ca
 """
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from drr.errors import LoadError
 
@@ -25,6 +25,11 @@ class Part:
         if dataclasses.is_dataclass(self):
             return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.init}
         return {}
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        """Build the part from a file, which need not be trustworthy."""
+        return cls(**settings)
 
 
 def kind_of(cls: type) -> str:
@@ -51,7 +56,7 @@ def describe(value: Any) -> Any:
 
 def rebuild(value: Any) -> Any:
     if isinstance(value, dict) and value.keys() == {"kind", "settings"}:
-        return find(value["kind"], Part)(**rebuild(value["settings"]))
+        return find(value["kind"], Part).from_settings(rebuild(value["settings"]))
     if isinstance(value, dict):
         return {key: rebuild(entry) for key, entry in value.items()}
     if isinstance(value, list):

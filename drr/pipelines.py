@@ -72,7 +72,7 @@ def _marked(prediction: Any, adversarial: Any, p_value: Any) -> Any:
 def _require_same_victim(pipeline: Any, guard: Guard) -> None:
     adapter: Any = type(guard.modality)
     canaries = guard.modality.canaries()
-    with guard._turn():
+    with guard.turn():
         expected = guard.detector.batch(canaries).logits.cpu()
         answered = Batch(canaries, adapter(pipeline), guard.detector.score_format).logits.cpu()
     if (answered - expected).norm() > 0.02 * expected.norm():

@@ -13,7 +13,7 @@ from drr.calibration import Calibration
 from drr.detector import Detector
 from drr.errors import LoadError
 from drr.files import replacing
-from drr.parts import describe
+from drr.parts import describe, rebuild
 
 FORMAT_VERSION = 1
 MANIFEST = "guard.json"
@@ -27,7 +27,8 @@ def save(folder: Path, guard_kind: str, detector: Detector, calibration: Calibra
     for name, tail in detector.fusion.tails.items():
         tensors |= {f"tails/{name}/{key}": tensor for key, tensor in vars(tail).items()}
     if calibration is not None:
-        tensors["calibration"] = torch.from_numpy(calibration.scores)
+        tensors["calibration/scores"] = torch.from_numpy(calibration.scores)
+        tensors |= {f"calibration/signals/{name}": torch.from_numpy(v) for name, v in calibration.signals.items()}
     manifest = {
         "format_version": FORMAT_VERSION,
         "guard": guard_kind,
@@ -38,6 +39,7 @@ def save(folder: Path, guard_kind: str, detector: Detector, calibration: Calibra
         "weights": dict(detector.fusion.weights),
         "fpr": calibration.fpr if calibration else None,
     }
+    rebuild(manifest["signals"])  # Refuse now what could not be loaded later.
     _write(folder, manifest, tensors)
 
 

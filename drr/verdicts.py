@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from drr.errors import InputError, VictimError
-from drr.explanation import Explanation
 from drr.guard import Guard
 from drr.modality import Modality
-from drr.result import Result
 from drr.streams import chunks
 
 
@@ -35,18 +33,6 @@ def read_one(modality: Modality[Any], value: Any) -> Any:
     return item
 
 
-def judge(guard: Guard, items: Sequence[Any]) -> Result:
-    """`check`, for items that the modality has read already. Reading an image again would crop it again."""
-    return guard._judge(items)[1]
-
-
-def explain(guard: Guard, items: Sequence[Any]) -> Sequence[Explanation]:
-    """`explain`, for items that the modality has read already."""
-    with guard._turn():
-        batch, result = guard._judge(items)
-        return guard._locate(batch, Explanation.of(result, guard.detector.fusion))
-
-
 def judge_each(guard: Guard, items: Sequence[Any]) -> list[Verdict | InputError]:
     """A verdict or an error for each result of `read_one`. Raises only if the guard can check nothing at all."""
     readable = (item for item in items if not isinstance(item, InputError))
@@ -56,7 +42,7 @@ def judge_each(guard: Guard, items: Sequence[Any]) -> list[Verdict | InputError]
 
 def _isolate(guard: Guard, items: Sequence[Any]) -> list[Verdict | InputError]:
     try:
-        result = judge(guard, items)
+        result = guard.check_items(items)
     except Exception as error:  # A victim may raise anything.
         if len(items) > 1:
             middle = len(items) // 2
@@ -69,6 +55,6 @@ def _isolate(guard: Guard, items: Sequence[Any]) -> list[Verdict | InputError]:
 
 def _require_working(guard: Guard) -> None:
     try:
-        judge(guard, guard.modality.canaries()[:1])
+        guard.check_items(guard.modality.canaries()[:1])
     except Exception as error:
         raise VictimError(f"The guard fails even on an input known to be good: {error!r}") from error

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from drr import verdicts
 from drr.calibration import TIE, Calibration
 from drr.errors import InputError
 from drr.evaluation.outcome import AttackOutcome, Evaluation, Rate
@@ -55,7 +54,7 @@ def evaluate(guard: Guard, benign: Any, attacks: Any, *, examples: int = 4) -> E
         victim=guard.modality.victim_name,
         threshold=_threshold(calibration),
         benign=normal.result,
-        examples={title: verdicts.explain(guard, items) for title, items in shown.items() if items},
+        examples={title: guard.explain_items(items) for title, items in shown.items() if items},
     )
 
 
@@ -74,7 +73,7 @@ class _Pass:
         results, lengths, digests = [], [], []
         drawn: dict[bool, list[tuple[float, Any]]] = {True: [], False: []}
         for chunk in chunks(items, modality.batch_size):
-            results.append(verdicts.judge(guard, chunk))
+            results.append(guard.check_items(chunk))
             lengths += [modality.length(item) for item in chunk]
             digests += [digest(modality.content(item)) for item in chunk]
             for item, flag in zip(chunk, results[-1].adversarial.tolist(), strict=True):
@@ -112,7 +111,7 @@ def _fooling(guard: Guard, log: Any, name: str, notes: list[str]) -> list[str]:
     notes.append(f"The log {name!r} has {counts} rows. Only successes count as attacks.")
     labels: list[int] = []
     for chunk in chunks(guard.modality.read(log.texts), guard.modality.batch_size):
-        with guard._turn():
+        with guard.turn():
             labels += guard.detector.batch(chunk).logits.argmax(1).tolist()
     fooling = [text for text, label, truth in zip(log.texts, labels, log.true_labels, strict=True) if label != truth]
     if harmless := len(log.texts) - len(fooling):

@@ -2,5 +2,6 @@
 
 from drr.text.embedders import SentenceEmbedding, UniversalSentenceEncoder
 from drr.text.guard import TextGuard
+from drr.text.surprise import Surprise
 
-__all__ = ["SentenceEmbedding", "TextGuard", "UniversalSentenceEncoder"]
+__all__ = ["SentenceEmbedding", "Surprise", "TextGuard", "UniversalSentenceEncoder"]

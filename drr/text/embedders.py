@@ -1,26 +1,41 @@
 """Frozen sentence embeddings: the views that DRR reconstructs for text."""
 
+import copy
+import json
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
 
 import torch
 from torch import Tensor
 
-from drr.errors import needs_extra
+from drr.errors import LoadError, needs_extra
 from drr.modality import Batch, View
+from drr.text.batching import by_length
 from drr.text.modality import parts_read
 from drr.victim import lasting_name
+
+_GOOGLES_ENCODERS = (
+    "https://tfhub.dev/google/universal-sentence-encoder",
+    "https://www.kaggle.com/models/google/universal-sentence-encoder/",
+)
 
 
 @dataclass(frozen=True)
 class SentenceEmbedding(View):
-    """Any sentence-transformers model, by hub name or folder."""
+    """Any sentence-transformers model, by hub name or folder. A long text is the mean of its windows."""
 
     model: str = "intfloat/e5-small-v2"
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", lasting_name(self.model))
+
     def __call__(self, batch: Batch[str]) -> Tensor:
-        return _sentence_transformer(self.model, batch.device).encode(parts_read(batch), convert_to_tensor=True).clone()
+        return _embedder(self.model, batch.device)(parts_read(batch))
 
 
 @dataclass(frozen=True)
@@ -32,15 +47,72 @@ class UniversalSentenceEncoder(View):
     def __post_init__(self) -> None:
         object.__setattr__(self, "handle", lasting_name(self.handle))
 
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        # A SavedModel is a program, so a guard's file must not be able to choose a stranger's.
+        handle = settings["handle"]
+        if urlsplit(handle).netloc and (".." in handle or "%" in handle or not handle.startswith(_GOOGLES_ENCODERS)):
+            raise LoadError(f"A saved guard may not name the remote model {handle}. Download it, and give its folder.")
+        return cls(**settings)
+
     def __call__(self, batch: Batch[str]) -> Tensor:
         return torch.tensor(_hub_model(self.handle)(parts_read(batch)).numpy())
 
 
-@cache
-def _sentence_transformer(name: str, device: torch.device) -> Any:
-    from sentence_transformers import SentenceTransformer
+class _Embedder:
+    def __init__(self, name: str, device: torch.device) -> None:
+        with needs_extra("text"):
+            from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(name, device=str(device))
+        _refuse_custom_code(Path(name))
+        options = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
+        self._model = SentenceTransformer(name, device=str(device), **options).float()
+        self._device = device
+        self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
+        # Static embeddings have no window.
+        backend = getattr(self._model.tokenizer, "backend_tokenizer", None)
+        self._splitter = copy.deepcopy(backend)
+        if self._splitter is not None:
+            self._splitter.no_padding()
+            # Short of the limit, to leave room for special tokens, a prompt and a word that the cut has split.
+            self._splitter.enable_truncation(self._model.max_seq_length * 7 // 8)
+
+    def __call__(self, texts: Sequence[str]) -> Tensor:
+        owners, windows, lengths = zip(*self._windows(texts), strict=True)
+        groups = list(by_length(lengths, self._device.type))
+        with self._lock:
+            embedded = [self._encode([windows[index] for index in group]) for group in groups]
+        order = torch.tensor([index for group in groups for index in group])
+        weights = torch.zeros(len(texts), len(windows))
+        weights[owners, range(len(windows))] = torch.tensor(lengths, dtype=torch.float32)
+        return (weights / weights.sum(1, keepdim=True))[:, order] @ torch.cat(embedded).cpu()
+
+    def _encode(self, texts: list[str]) -> Tensor:
+        return self._model.encode(texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
+
+    def _windows(self, texts: Sequence[str]) -> list[tuple[int, str, int]]:
+        """For each window: which text it is from, its text, and its length in tokens."""
+        if self._splitter is None:
+            return [(owner, text, 1) for owner, text in enumerate(texts)]
+        windows = []
+        for owner, first in enumerate(self._splitter.encode_batch(list(texts), add_special_tokens=False)):
+            cuts = [None, *(window.offsets[0][0] for window in first.overflowing), None]
+            for window, start, end in zip([first, *first.overflowing], cuts, cuts[1:], strict=False):
+                windows.append((owner, texts[owner][start:end], max(len(window), 1)))
+        return windows
+
+
+@cache
+def _embedder(name: str, device: torch.device) -> _Embedder:
+    return _Embedder(name, device)
+
+
+def _refuse_custom_code(folder: Path) -> None:
+    # sentence-transformers 5 runs a local folder's own modules even with trust_remote_code off.
+    if (listing := folder / "modules.json").is_file():
+        for module in json.loads(listing.read_bytes()):
+            if not module["type"].startswith("sentence_transformers."):
+                raise LoadError(f"The embedder in {folder} needs its own code, {module['type']}, which drr never runs.")
 
 
 @cache

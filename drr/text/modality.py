@@ -7,7 +7,7 @@ import torch
 
 from drr.errors import InputError
 from drr.modality import Batch, Modality
-from drr.text.victims import TransformersVictim, as_text_victim
+from drr.text.victims import TextVictim, TransformersVictim, as_text_victim
 
 MOST_CHARACTERS = 500_000
 
@@ -64,11 +64,14 @@ class Text(Modality[str]):
         return _CANARIES
 
 
+def victim_of(batch: Batch[str]) -> TextVictim:
+    assert isinstance(batch.modality, Text)
+    return batch.modality.victim
+
+
 def spans_read(batch: Batch[str]) -> list[slice]:
     """The part of each text that the victim reads. The rest must not count, or padding could dilute an attack."""
-    assert isinstance(batch.modality, Text)
-    victim = batch.modality.victim
-    return batch.once("spans read", lambda: victim.spans_read(batch.items))
+    return batch.once("spans read", lambda: victim_of(batch).spans_read(batch.items))
 
 
 def parts_read(batch: Batch[str]) -> list[str]:

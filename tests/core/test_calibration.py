@@ -47,6 +47,12 @@ def test_rarity_is_finite_and_keeps_the_order_of_any_signal(benign):
     assert (rarity.diff() > 0).all()
 
 
+@pytest.mark.parametrize(("raised", "probability"), [(10, 0.01), (0, 0.0005)])
+def test_a_flag_is_as_rare_as_it_was_among_benign_inputs(raised, probability):
+    rarity = Tail.fit((torch.arange(1000) < raised).float())(torch.tensor([0.0, 1.0]))
+    assert rarity.tolist() == pytest.approx([0, -np.log(probability)])
+
+
 def test_fusion_sums_weighted_log_tail_probabilities():
     uniform = torch.linspace(0, 1, 2001)
     fusion = Fusion.fit({"a": uniform, "b": 100 * uniform}, {"b": 2.0})

@@ -1,0 +1,100 @@
+"""Words that do not belong, and whether the victim's answer rests on them."""
+
+import math
+import re
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from drr.labels import lead
+from drr.modality import Batch
+from drr.signals import Signal
+from drr.text.language_model import Word, language_model
+from drr.text.modality import parts_read, spans_read, victim_of
+from drr.victim import lasting_name
+
+# Words are counted by a short hash, so a saved guard holds no vocabulary.
+_BUCKETS = 2**15
+# A word's surprise is divided by the root of one plus its count in this many benign words.
+_COUNTED_PER = 70_000
+
+
+@dataclass
+class Surprise(Signal):
+    """Two signals for the price of one language-model pass and one query, whatever the length of the text.
+
+    `surprise` is the log of the mean surprise of the words. Words that are common in benign texts count for less.
+    `sensitivity` is how far the victim's margin falls when the most surprising words are hidden, weighted by how
+    surprising they are. A writer's odd word seldom decides the label; an attacker's does.
+    """
+
+    model: str = "distilbert/distilbert-base-uncased"
+    shortlist: int | None = 8000
+    """Set it to None for a model whose vocabulary is not in order of frequency."""
+
+    def __post_init__(self) -> None:
+        self.model = lasting_name(self.model)
+
+    def observe(self, batch: Batch[str]) -> Tensor:
+        buckets = [_bucket(word) for text in parts_read(batch) for word in re.findall(r"\w+", text)]
+        return torch.tensor(buckets, dtype=torch.int32)
+
+    def fit(self, observed: Tensor, logits: Tensor) -> dict[str, Tensor]:
+        counts = observed.bincount(minlength=_BUCKETS) * (_COUNTED_PER / max(len(observed), 1))
+        return {"discounts": (1 + counts).rsqrt()}
+
+    def score(self, batch: Batch[str]) -> dict[str, Tensor]:
+        texts = self.ranked_words(batch)
+        mean = torch.tensor([sum(word.surprise for word in words) / max(len(words), 1) for words in texts])
+        greatest = torch.tensor([words[0].surprise if words else 0.0 for words in texts])
+        fall = margin_fall(batch, range(len(batch)), [_oddest(words) for words in texts])
+        return {"surprise": (mean + 1e-4).log(), "sensitivity": fall * greatest / (1 + greatest)}
+
+    def ranked_words(self, batch: Batch[str]) -> list[list[Word]]:
+        """The words that the victim reads, most surprising first, with their places in the whole text."""
+        return batch.once(("ranked words", id(self)), lambda: self._rank(batch))
+
+    def _rank(self, batch: Batch[str]) -> list[list[Word]]:
+        parts, discounts = parts_read(batch), self.state["discounts"].cpu().numpy()
+        found = language_model(self.model, self.shortlist, batch.device).words(parts)
+        ranked = []
+        for part, span, words in zip(parts, spans_read(batch), found, strict=True):
+            placed = [
+                Word(span.start + start, span.start + end, surprise * float(discounts[_bucket(part[start:end])]))
+                for start, end, surprise in words
+            ]
+            ranked.append(sorted(placed, key=lambda word: -word.surprise))
+        return ranked
+
+
+def ask_without(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Tensor:
+    """The victim's logits for each row's text with some words hidden."""
+    mask, spans, texts = victim_of(batch).mask, spans_read(batch), []
+    for row, words in zip(rows, hidden, strict=True):
+        text, position, kept = batch.items[row], spans[row].start, []
+        for word in sorted(words):
+            kept.append(text[position : word.start])
+            position = word.end
+        # A remote model may refuse an empty text.
+        texts.append(mask.join([*kept, text[position : spans[row].stop]]) or text)
+    return batch.ask(texts)
+
+
+def margin_fall(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Tensor:
+    rows = list(rows)
+    logits = batch.logits[rows]
+    labels = logits.argmax(1)
+    return (lead(logits, labels) - lead(ask_without(batch, rows, hidden), labels)).cpu()
+
+
+def _oddest(ranked: list[Word]) -> list[Word]:
+    """Those within a factor of four of the first, but few enough to leave the meaning."""
+    most = max(min(4, len(ranked) // 3), math.ceil(len(ranked) / 10))
+    return [word for word in ranked[:most] if 4 * word.surprise >= ranked[0].surprise]
+
+
+def _bucket(word: str) -> int:
+    return zlib.crc32(word.casefold().encode()) % _BUCKETS
