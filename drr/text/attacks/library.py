@@ -21,7 +21,7 @@ def no_downloads() -> Iterator[None]:
 @contextmanager
 def no_compatibility_warnings() -> Iterator[None]:
     """TextAttack warns about every victim and goal that is not in its own list of classes."""
-    with mock.patch("textattack.shared.validators.validate_model_goal_function_compatibility", lambda *_: None):
+    with mock.patch("textattack.shared.validators.validate_model_goal_function_compatibility"):
         yield
 
 

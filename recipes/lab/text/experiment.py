@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from rich.console import Console
 
-from drr import Guard, Result
-from drr.text import UniversalSentenceEncoder
+from drr import Result
+from drr.text import TextGuard, UniversalSentenceEncoder
 from drr.text.attacks import Attempt
 from lab import reporting, scoring
 from lab.text import command, guards, measures
@@ -100,7 +100,7 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
 
 
 def _score(
-    bench: Bench, split: str, fitted: Mapping[str, Guard], attempts: Mapping[str, list[Attempt]]
+    bench: Bench, split: str, fitted: Mapping[str, TextGuard], attempts: Mapping[str, list[Attempt]]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The report, and for each attack the scores behind each ROC curve."""
     rows, guard = bench.rows(split), fitted["guard"]
@@ -119,6 +119,7 @@ def _score(
             "published": PUBLISHED_AUC.get(bench.name, {}).get(attack),
             "detectors": {name: scoring.cell(*pair) for name, pair in scores.items()},
             "flagged": round(float(attacked["guard"].adversarial.mean()), 4),
+            "top_suspect_was_changed": measures.top_suspect_was_changed(guard, won),
             "signals": scoring.signal_study(guard, benign["guard"], attacked["guard"]),
         }
     report = {

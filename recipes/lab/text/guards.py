@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from drr import Batch, Guard, View
+from drr import Batch, View
 from drr.autoencoder import Dense, Objective
 from drr.signals import Reconstruction
 from drr.text import SentenceEmbedding, TextGuard
@@ -21,11 +21,11 @@ USE_STAND_IN = SentenceEmbedding("sentence-transformers/distiluse-base-multiling
 PAPER_DRR = Reconstruction(USE_STAND_IN, Dense(), Objective("drr"), Schedule())
 
 
-def default_guard(bench: Bench) -> Guard:
+def default_guard(bench: Bench) -> TextGuard:
     return _ready(TextGuard(bench.victim), bench)
 
 
-def build(bench: Bench, view: View, methods: Sequence[str]) -> dict[str, Guard]:
+def build(bench: Bench, view: View, methods: Sequence[str]) -> dict[str, TextGuard]:
     """The default guard, then one for each of the paper's `methods`. Between them, each text is read once."""
     bench = replace(bench, victim=_RememberingVictim(bench.victim))
     fitted = {"guard": default_guard(bench)}
@@ -36,7 +36,7 @@ def build(bench: Bench, view: View, methods: Sequence[str]) -> dict[str, Guard]:
     return fitted
 
 
-def _ready(guard: Guard, bench: Bench) -> Guard:
+def _ready(guard: TextGuard, bench: Bench) -> TextGuard:
     return guard.fit(bench.fit_texts).calibrate(bench.data.calibration.texts, FPR)
 
 

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from statistics import mean
 from typing import Any
 
+from drr.text import TextGuard
 from drr.text.attacks import Attempt
 
 
@@ -23,6 +24,19 @@ def effort(attempts: Sequence[Attempt]) -> dict[str, Any]:
         summary["mean_queries"] = round(mean(attempt.queries for attempt in won), 1)
         summary["mean_words_changed"] = round(mean(len(changed_spans(attempt)) for attempt in won), 2)
     return summary
+
+
+def top_suspect_was_changed(guard: TextGuard, won: Sequence[Attempt]) -> float:
+    """How often the first word that `explain` suspects is one that the attack changed. Naming no word is a miss."""
+    hits = [
+        any(
+            start < top.end and top.start < end
+            for top in explained.suspects[:1]
+            for start, end in changed_spans(attempt)
+        )
+        for attempt, explained in zip(won, guard.explain([attempt.perturbed for attempt in won]), strict=True)
+    ]
+    return round(sum(hits) / len(hits), 4)
 
 
 def changed_spans(attempt: Attempt) -> list[tuple[int, int]]:
