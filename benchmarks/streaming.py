@@ -80,7 +80,7 @@ def free_guard(scratch: Path) -> list[str]:
 def main() -> None:
     options = parser("streaming", __doc__)
     options.add_argument("--rows", type=int, default=256, help="the smaller count for the real guard")
-    options.add_argument("--free-rows", type=int, default=30_000, help="the smaller count for the free victim")
+    options.add_argument("--free-rows", type=int, default=20_000, help="the smaller count for the free victim")
     chosen = options.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -1,6 +1,6 @@
 """Checking a Ray Data set, with one copy of the guard in each worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from drr.loading import load
 with needs_extra("ray"):
     import pyarrow as pa
     import ray
+    from ray.data.datasource.partitioning import Partitioning
 
     from drr.data.columns import Column
     from drr.data.scanning import VERDICT_SCHEMA, kept_name, verdict_cells
@@ -48,8 +49,8 @@ def check_dataset(
     )
 
 
-def read_in_order(address: str, files: Sequence[Path], schema: pa.Schema) -> "ray.data.Dataset":
-    """Join the running cluster at `address`, and read Parquet files so that their rows keep their order."""
+def read_in_order(address: str, table: Table) -> "ray.data.Dataset":
+    """Join the running cluster at `address`, and read a table's Parquet files so that their rows keep their order."""
     if address in ("local", ""):
         raise DRRError("drr joins a Ray cluster but starts none. Run `ray start --head`, then pass --ray auto.")
     try:
@@ -57,7 +58,9 @@ def read_in_order(address: str, files: Sequence[Path], schema: pa.Schema) -> "ra
             ray.init(address=address, log_to_driver=False)
     except ConnectionError as error:
         raise DRRError(f"There is no Ray cluster at {address!r}. Start one with `ray start --head`.") from error
-    dataset = ray.data.read_parquet([str(file.resolve()) for file in files], partitioning=None, schema=schema)
+    partitioning = Partitioning("hive", base_dir=str(table.folder.absolute()))
+    files = [str(file.absolute()) for file in table.files]
+    dataset = ray.data.read_parquet(files, partitioning=partitioning, schema=table.schema, file_extensions=None)
     dataset.context.execution_options.preserve_order = True
     dataset.context.enable_progress_bars = False
     return dataset

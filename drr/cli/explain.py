@@ -26,8 +26,10 @@ def explain(
     """Say why the guard judges inputs as it does: which signals fired, and where."""
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html must end in .html, unlike {html}.")
-    explanations = open_guard(folder, victim).explain(inputs)
-    print(printable("\n\n".join(map(str, explanations))))
+    guard = open_guard(folder, victim)
+    explanations = guard.explain(inputs)
+    titles = [f"{name}\n" if guard.modality.noun == "image" else "" for name in inputs]
+    print(printable("\n\n".join(f"{title}{one}" for title, one in zip(titles, explanations, strict=True))))
     if html:
         with replacing(html) as draft:
             draft.write_text(_PAGE.format("<hr>".join(one._repr_html_() for one in explanations)), encoding="utf-8")

@@ -14,6 +14,7 @@ from drr.errors import CalibrationError, InputError, needs_extra
 from drr.guard import Guard
 
 _FPR_HELP = "The share of benign inputs that may be flagged."
+_MODELS = "The guard's own models"
 
 
 def fit(
@@ -24,6 +25,20 @@ def fit(
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FOLDER", help="Where to save the guard.")],
     fpr: Annotated[float, typer.Option(metavar="RATE", help=_FPR_HELP)] = 0.05,
+    embedder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Replaces the guard's own embedding model. For images, none downloads nothing.",
+            rich_help_panel=_MODELS,
+        ),
+    ] = None,
+    language_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A masked language model, for texts that are not English.", rich_help_panel=_MODELS
+        ),
+    ] = None,
     shape: Annotated[
         tuple[int, int, int] | None,
         typer.Option(metavar="C H W", help="What your own image model takes, if not the images' usual shape."),
@@ -43,7 +58,10 @@ def fit(
     held_out = Sample.open(calibration, options, benign.column.noun, max_rows)
     _require_enough(held_out, fpr)
 
-    guard = _new_guard(victim, benign.column.noun, shape)
+    is_text = benign.column.noun == "text"
+    if misplaced := (shape and "--shape") if is_text else (language_model and "--language-model"):
+        raise typer.BadParameter(f"{misplaced} does not apply to {benign.column.noun}s.")
+    guard = _text_guard(victim, embedder, language_model) if is_text else _image_guard(victim, embedder, shape)
     with progress_bars() as bars:
         fitting = bars.add_task("Fitting", total=None)
         guard.fit(benign.inputs(guard, bars, "Reading"))
@@ -80,17 +98,22 @@ def calibrate(
     say(_calibrated(held_out, fpr, out))
 
 
-def _new_guard(victim: str, noun: str, shape: tuple[int, int, int] | None) -> Guard:
-    if noun == "text":
+def _text_guard(victim: str, embedder: str | None, language_model: str | None) -> Guard:
+    with needs_extra("text"):
         from drr.text import TextGuard
 
-        return TextGuard(open_victim(victim))
+    return TextGuard(open_victim(victim), embedder=embedder, language_model=language_model)
+
+
+def _image_guard(victim: str, embedder: str | None, shape: tuple[int, int, int] | None) -> Guard:
     with needs_extra("vision"):
         from drr.vision import ImageGuard
 
     if shape and (shape[0] not in (1, 3) or min(shape) < 1):
         raise typer.BadParameter("--shape is channels (1 or 3), height and width.")
-    return ImageGuard(open_victim(victim), shape=shape)
+    if embedder is None:
+        return ImageGuard(open_victim(victim), shape=shape)
+    return ImageGuard(open_victim(victim), shape=shape, embedding=None if embedder == "none" else embedder)
 
 
 def _require_folder(out: Path) -> None:

@@ -111,7 +111,7 @@ def _scan_on_ray(
     if victim and Path(victim.rpartition(":")[0] or victim).exists():
         victim = str(Path(victim).absolute())
     checked = distributed.check_dataset(
-        distributed.read_in_order(address, table.files, table.schema),
+        distributed.read_in_order(address, table),
         folder,
         column=found.name,
         victim=partial(open_victim, victim) if victim else None,

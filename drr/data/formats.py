@@ -19,6 +19,7 @@ FORMATS = ("txt", "csv", "tsv", "jsonl", "json", "parquet", "arrow")
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv", "text": "txt"}
 _COMPRESSIONS = (".gz", ".bz2", ".zst")
 _MOST_LINE_CHARACTERS = 64_000_000
+_MOST_NESTING = 64
 _ARROW_BATCH = 256
 
 
@@ -114,8 +115,18 @@ def _json(lines: Iterator[str], name: str) -> Iterator[Row]:
 
 
 def _json_row(entry: Any, place: str) -> Row:
+    if _is_too_deep(entry):
+        return BrokenRow({}, f"{place} is nested over {_MOST_NESTING} levels deep.")
     if isinstance(entry, dict):
         return entry
     if isinstance(entry, str):
         return {"text": entry}
     return BrokenRow({"unparsed": json.dumps(entry)}, f"{place} is neither an object nor a text.")
+
+
+def _is_too_deep(entry: Any, depth: int = 0) -> bool:
+    """One such row would overflow a writer's stack, and take the whole scan with it."""
+    if not isinstance(entry, dict | list):
+        return False
+    inner = entry.values() if isinstance(entry, dict) else entry
+    return depth >= _MOST_NESTING or any(_is_too_deep(part, depth + 1) for part in inner)

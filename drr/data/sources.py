@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -11,7 +12,7 @@ from drr.data.formats import arrow_rows, format_of, read_file
 from drr.data.table import ReadOptions, Row, Table, text_schema
 from drr.errors import InputError, needs_extra
 
-_SPLITS = ("train", "validation", "test")
+_SPLITS = ("train", "validation", "valid", "val", "dev", "test")
 _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic"}
 # Any other file among images is given to the guard, so that a picture which it cannot read is reported.
 _SIDECAR_SUFFIXES = {".db", ".html", ".ini", ".md", ".xml", ".xmp", ".yaml", ".yml"}
@@ -39,8 +40,7 @@ def open_table(source: str | PathLike[str], options: ReadOptions | None = None) 
 
 
 def _read_folder(folder: Path, split: str | None, options: ReadOptions) -> Table:
-    relative = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
-    names = sorted(path for path in relative if not any(part.startswith((".", "__")) for part in path.parts))
+    names = [file.relative_to(folder) for file in _visible_files(folder, frozenset())]
     if split is not None:
         names = [name for name in names if _is_in_split(name, split)]
     files = [folder / name for name in names]
@@ -55,6 +55,15 @@ def _read_folder(folder: Path, split: str | None, options: ReadOptions) -> Table
             return _join(folder, [folder / part for part in parts], options)
     place = f"The split {split!r} of {folder}" if split is not None else folder
     raise InputError(f"{place} holds no images and no Parquet, Arrow, JSON Lines, CSV or TSV files.")
+
+
+def _visible_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links and does not pass silently over a folder that it may not read."""
+    if (real := folder.resolve()) in above:
+        return
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(".") and path.name not in ("__MACOSX", "__pycache__"):
+            yield from _visible_files(path, above | {real}) if path.is_dir() else [path]
 
 
 def _is_in_split(name: Path, split: str) -> bool:
@@ -72,16 +81,28 @@ def _join(folder: Path, files: list[Path], options: ReadOptions) -> Table:
         part = read_file(file, options)
         schemas.append(part.schema)
         totals.append(part.total)
+    partitions = [_partition(file.relative_to(folder)) for file in files]
+    keys = dict.fromkeys(key for partition in partitions for key in partition)
+    if schemas[0] is not None:
+        schemas.append(text_schema(key for key in keys if key not in schemas[0].names))
     try:
         schema = pa.unify_schemas(schemas, promote_options="permissive") if schemas[0] is not None else None
     except pa.ArrowException as error:
         raise InputError(f"The files in {folder} do not form one table: {error}") from error
 
     def rows() -> Iterator[Row]:
-        for file in files:
-            yield from read_file(file, options).rows
+        for file, partition in zip(files, partitions, strict=True):
+            for row in read_file(file, options).rows:
+                row.update({key: value for key, value in partition.items() if key not in row})
+                yield row
 
     return Table(str(folder), rows(), schema, None if None in totals else sum(filter(None, totals)), folder, files)
+
+
+def _partition(name: Path) -> dict[str, str]:
+    """The columns that Spark and others keep in folder names, such as year=2024."""
+    pairs = (part.partition("=") for part in name.parent.parts if "=" in part)
+    return {key: unquote(value) for key, _, value in pairs}
 
 
 def _read_hub(name: str, *choices: str) -> Table:

@@ -105,7 +105,7 @@ def _settle_columns(
     """Pass JSON rows through a file, to learn every column first. A nested or mixed column becomes JSON text."""
     seen: dict[str, set[type]] = {}
     for rows in batches:
-        plain_rows = _as_json(rows)
+        plain_rows = [{_encodable(name): _as_json(cell) for name, cell in row.items()} for row in rows]
         spool.write(json.dumps(plain_rows) + "\n")
         for row in plain_rows:
             for name, cell in row.items():

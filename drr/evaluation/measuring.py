@@ -1,6 +1,6 @@
 """One pass over benign inputs and attacks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from os import PathLike
@@ -30,12 +30,12 @@ def evaluate(guard: Guard, benign: Any, attacks: Any, *, examples: int = 4) -> E
     notes: list[str] = []
     # Before the long pass, so that a bad log stops the call at once.
     named = {name: _opened(attack) for name, attack in _named(attacks).items()}
-    normal = _Pass.over(guard, guard.modality.read(benign), examples, "benign inputs")
+    normal = _Pass.over(guard, benign, examples, "benign inputs")
     shown = {"False alarms": normal.flagged}
     outcomes = {}
     for name, attack in named.items():
         inputs = _fooling(guard, attack, name, notes) if hasattr(attack, "true_labels") else attack
-        hostile = _Pass.over(guard, guard.modality.read(inputs), examples, f"successful attacks in {name!r}")
+        hostile = _Pass.over(guard, inputs, examples, f"successful attacks in {name!r}")
         outcomes[name] = _outcome(normal.result, hostile.result)
         shown |= {f"{name}: caught": hostile.flagged, f"{name}: missed": hostile.passed}
 
@@ -68,11 +68,13 @@ class _Pass:
     """With `flagged`, items drawn at random: the extremes would give too good or too bad a picture."""
 
     @classmethod
-    def over(cls, guard: Guard, items: Iterable[Any], examples: int, what: str) -> "_Pass":
+    def over(cls, guard: Guard, inputs: Any, examples: int, what: str) -> "_Pass":
+        if isinstance(inputs, str) and guard.modality.noun == "text":  # A file's name would be taken for a text.
+            raise InputError(f"Pass the {what} as a list of texts, not as {inputs[:60]!r}.")
         modality, generator = guard.modality, np.random.default_rng(0)
         results, lengths, digests = [], [], []
         drawn: dict[bool, list[tuple[float, Any]]] = {True: [], False: []}
-        for chunk in chunks(items, modality.batch_size):
+        for chunk in chunks(modality.read(inputs), modality.batch_size):
             results.append(guard.check_items(chunk))
             lengths += [modality.length(item) for item in chunk]
             digests += [digest(modality.content(item)) for item in chunk]

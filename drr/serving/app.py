@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -14,6 +12,7 @@ from drr.errors import DRRError, InputError, VictimError
 from drr.guard import Guard
 from drr.serving import intake
 from drr.serving.batching import Batcher
+from drr.serving.capacity import Capacity, unavailable
 from drr.serving.intake import CheckRequest, Limits
 from drr.serving.metrics import Metrics
 from drr.verdicts import Verdict, judge_each
@@ -97,21 +96,15 @@ class _Service:
         self._guard, self._show_scores, self._limits = guard, show_scores, limits
         self._batcher = Batcher(self._judge, guard.modality.batch_size)
         self._decoders = asyncio.Semaphore(_DECODERS)
-        self._queued = 0
+        self._inputs, self._bytes = Capacity(limits.queue), Capacity(limits.queue_bytes)
+        self.metrics.queued.set_function(lambda: self._inputs.used)
         self._is_down = False
 
     async def check(self, request: Request) -> CheckResponse:
-        body = await intake.read_body(request, self._limits)
-        modality = self._guard.modality
-        is_file = request.headers.get("content-type", "").startswith(("image/", "application/octet-stream"))
-        values: list[Any] = [body] if is_file and modality.noun == "image" else intake.parse_inputs(body, self._limits)
-        with self._place_in_queue(len(values)):
-            if modality.noun == "text":
-                items = intake.read_texts(modality, values, self._limits)
-            else:
-                async with self._decoders:
-                    items = await asyncio.to_thread(intake.read_images, modality, values, self._limits)
-            outcomes = await self._outcomes(items)
+        with self._bytes.share() as take_bytes, self._inputs.share() as take_inputs:
+            values = self._values(request, await intake.read_body(request, self._limits, take_bytes))
+            take_inputs(len(values))
+            outcomes = await self._outcomes(await self._read(values))
         for position, outcome in enumerate(outcomes):
             if isinstance(outcome, InputError):
                 _log.warning("%r", str(outcome))  # The victim's own error is no business of the caller's.
@@ -124,6 +117,16 @@ class _Service:
         if self._is_down:
             await self._outcomes(list(self._guard.modality.canaries()[:1]))
 
+    def _values(self, request: Request, body: bytes) -> list[Any]:
+        is_file = request.headers.get("content-type", "").startswith(("image/", "application/octet-stream"))
+        return [body] if is_file and self._guard.modality.noun == "image" else intake.parse_inputs(body, self._limits)
+
+    async def _read(self, values: list[Any]) -> list[Any]:
+        if self._guard.modality.noun == "text":
+            return intake.read_texts(self._guard.modality, values, self._limits)
+        async with self._decoders:
+            return await asyncio.to_thread(intake.read_images, self._guard.modality, values, self._limits)
+
     async def _outcomes(self, items: list[Any]) -> list[Any]:
         if not items:
             return []
@@ -132,7 +135,7 @@ class _Service:
         except VictimError as error:
             self._is_down = True
             _log.error("%s", error)
-            raise _unavailable("The model is failing.") from error
+            raise unavailable("The model is failing.") from error
         self._is_down = False
         return outcomes
 
@@ -144,19 +147,3 @@ class _Service:
         if self._show_scores:
             return Answer(**vars(verdict))
         return Answer(label=verdict.label, adversarial=verdict.adversarial, p_value=None, score=None)
-
-    @contextmanager
-    def _place_in_queue(self, count: int) -> Iterator[None]:
-        if self._queued and self._queued + count > self._limits.queue:
-            raise _unavailable("The server is overloaded.")
-        self._queued += count
-        self.metrics.queued.inc(count)
-        try:
-            yield
-        finally:
-            self._queued -= count
-            self.metrics.queued.dec(count)
-
-
-def _unavailable(reason: str) -> HTTPException:
-    return HTTPException(503, f"{reason} Try again later.", {"Retry-After": "1"})

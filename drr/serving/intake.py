@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")
 
 @dataclass(frozen=True)
 class Limits:
-    """The most that one request may hold or take, and in `queue` the most inputs that may await a verdict."""
+    """The most that one request may hold or take, and the most inputs and bytes that may await a verdict."""
 
     body_bytes: int = 16 << 20
     body_seconds: float = 30.0
@@ -27,6 +28,7 @@ class Limits:
     characters: int = 500_000
     pixels: int = 50_000_000
     queue: int = 1024
+    queue_bytes: int = 512 << 20
 
 
 class CheckRequest(BaseModel):
@@ -36,7 +38,7 @@ class CheckRequest(BaseModel):
     )
 
 
-async def read_body(request: Request, limits: Limits) -> bytes:
+async def read_body(request: Request, limits: Limits, take: Callable[[int], None]) -> bytes:
     too_large = HTTPException(413, f"The body is over the limit of {limits.body_bytes:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limits.body_bytes:
         raise too_large
@@ -44,6 +46,7 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     try:
         async with asyncio.timeout(limits.body_seconds):
             async for part in request.stream():
+                take(len(part))
                 body += part
                 if len(body) > limits.body_bytes:
                     raise too_large

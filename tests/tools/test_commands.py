@@ -35,12 +35,22 @@ def test_a_victim_in_a_folder_is_found_again(run, scan):
     assert {row["label"] for row in scan("c.jsonl", guard=["guard"], code=3)} == {0, 1, None}
 
 
-def test_fit_on_images(run, monkeypatch, image_guard):
-    monkeypatch.setattr("drr.vision.ImageGuard", partial(type(image_guard), signals=[Margin()]))
+def test_fit_on_images(run):
     folders = [toys.save_pictures(Path(str(seed)), 60, seed) for seed in (0, 1)]
     (folders[0] / "broken.png").write_text("no picture")
     toys.pictures(1, 5)[0].resize((9, 9)).save(folders[0] / "00.png")
-    run("fit", folders[0], "--victim", f"{toys.__file__}:image_victim", "--calibration", folders[1], "--out", "guard")
+    run(
+        "fit",
+        folders[0],
+        "--victim",
+        f"{toys.__file__}:image_victim",
+        "--calibration",
+        folders[1],
+        "--out",
+        "guard",
+        "--embedder",
+        "none",
+    )
     assert drr.load("guard", toys.image_victim).modality.shape == (3, 32, 32)
 
 

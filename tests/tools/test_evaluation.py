@@ -66,6 +66,11 @@ def test_nothing_to_measure_is_an_error(guard):
             drr.evaluate(guard, benign, attacks)
 
 
+def test_a_files_name_is_not_taken_for_a_text(guard):
+    with pytest.raises(drr.InputError, match="list of texts"):
+        drr.evaluate(guard, "benign.csv", ATTACKS)
+
+
 def test_images_and_other_modalities(image_guard):
     grey = [picture.convert("L") for picture in toys.pictures(10, 3)]
     found = drr.evaluate(image_guard, toys.pictures(40, 2), grey, examples=1)

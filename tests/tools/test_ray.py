@@ -45,7 +45,8 @@ def parquet(tmp_path):
         {"id": range(len(TEXTS) + 2), "Text": [None, *TEXTS, toys.POISON], "label": [9] * (len(TEXTS) + 2)}
     )
     for number, (start, end) in enumerate([(0, 2000), (2000, 2000), (2000, 2010), (2010, 3300), (3300, None)]):
-        pq.write_table(table[start:end], folder / f"{number}.parquet", row_group_size=500)
+        (part := folder / f"day={number // 3}").mkdir(exist_ok=True)
+        pq.write_table(table[start:end], part / f"{number}.parquet", row_group_size=500)
     return folder
 
 

@@ -152,6 +152,14 @@ def test_a_folder_with_splits_needs_one_chosen(splits):
         open_table(splits)
 
 
+def test_partition_columns_are_kept_and_links_are_followed(tmp_path):
+    pq.write_to_dataset(pa.table({"text": ["a", "b"], "day": ["1 May", "2 May"]}), tmp_path / "real", ["day"])
+    (tmp_path / "real/day=2%20May/loop").symlink_to(tmp_path / "real")
+    (tmp_path / "view").mkdir()
+    (tmp_path / "view/link").symlink_to(tmp_path / "real")
+    assert list(open_table(tmp_path / "view").rows) == [{"text": "a", "day": "1 May"}, {"text": "b", "day": "2 May"}]
+
+
 def test_a_hub_data_set_streams(splits, monkeypatch):
     import datasets
 

@@ -49,6 +49,14 @@ def test_a_row_that_cannot_be_checked_has_an_error_and_no_verdict(scan):
         assert Path(out).exists()
 
 
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.parquet"])
+def test_odd_json_beside_the_text_does_not_stop_the_scan(scan, out):
+    odd = ['"deep": ' + "[" * 700 + "]" * 700, '"\\ud83d": 1', f'"big": {10**30}', '"x": NaN']
+    Path("in.jsonl").write_text("".join(f'{{"text": "fine", {cell}}}\n' for cell in odd))
+    scan("in.jsonl", "--out", out, code=3)
+    assert [bool(row["error"]) for row in read_back(out)] == [True, False, False, False]
+
+
 def test_a_victim_that_dies_stops_the_scan_and_spares_the_old_output(run, saved):
     Path("dying.py").write_text(
         "import toys\nasked = []\ndef victim(texts):\n    asked.extend(texts)\n"

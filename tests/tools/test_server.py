@@ -126,9 +126,10 @@ def test_waiting_requests_share_a_batch_and_a_bad_one_fails_alone():
     assert "secret" not in bad.text
 
 
-def test_overload_is_refused_at_once_and_passes():
+@pytest.mark.parametrize("limit", [{"queue": 3}, {"queue_bytes": 55}])
+def test_overload_is_refused_at_once_and_passes(limit):
     victim = SteeredVictim()
-    with served(victim.guard, queue=3) as client:
+    with served(victim.guard, **limit) as client:
         with victim.holding(client, ["a", "b"]) as answers:
             refused = check(client, "c")
             assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
