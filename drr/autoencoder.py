@@ -35,10 +35,10 @@ class Objective(Part):
     """What the autoencoder reads and what it minimises."""
 
     method: str = "drr"
-    temperature: float = 2.0
+    temperature: float = 1.0
     """T in Eq. 4."""
-    margin: float = 0.8
-    """d in Eq. 7 and 8. The default suits a standardised view; pixels in [0, 1] want about 0.16."""
+    margin: float = 4.0
+    """d in Eq. 7 and 8. The default suits standardised sentence embeddings; pixels in [0, 1] want about 0.16."""
     fidelity: float = 3.0
     """Lambda in Eq. 10."""
     counterexamples: int = 3

@@ -60,7 +60,9 @@ def main(name: str, profiles: Sequence[str], argv: Sequence[str] | None = None) 
         view = UniversalSentenceEncoder() if options.profile == "paper" else guards.USE_STAND_IN
         with Console().status("Fitting, calibrating and scoring the detectors"):
             fitted = guards.build(bench, view, profile.methods)
-            report, curves = _score(bench, options.split, fitted, attempts)
+            report, curves = _score(
+                bench, options.split, fitted, attempts, options.thorough or options.profile != "quick"
+            )
 
     applies = {
         "sample": bench.name == "sample",
@@ -89,6 +91,11 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
     parser.add_argument(
         "--successes", type=command.count, default=200, help="per attack, or half as many for Genetic (default: 200)"
     )
+    parser.add_argument(
+        "--thorough",
+        action="store_true",
+        help="in the quick profile too, measure explanations, and false alarms on mistyped and natural text",
+    )
     options = parser.parse_args(argv)
     options.attacks = options.attacks or PROFILES[options.profile].attacks
     if "genetic" in options.attacks and not (options.neighbors and options.neighbors.is_file()):
@@ -100,7 +107,7 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
 
 
 def _score(
-    bench: Bench, split: str, fitted: Mapping[str, TextGuard], attempts: Mapping[str, list[Attempt]]
+    bench: Bench, split: str, fitted: Mapping[str, TextGuard], attempts: Mapping[str, list[Attempt]], thorough: bool
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The report, and for each attack the scores behind each ROC curve."""
     rows, guard = bench.rows(split), fitted["guard"]
@@ -119,15 +126,16 @@ def _score(
             "published": PUBLISHED_AUC.get(bench.name, {}).get(attack),
             "detectors": {name: scoring.cell(*pair) for name, pair in scores.items()},
             "flagged": round(float(attacked["guard"].adversarial.mean()), 4),
-            "top_suspect_was_changed": measures.top_suspect_was_changed(guard, won),
             "signals": scoring.signal_study(guard, benign["guard"], attacked["guard"]),
         }
+        if thorough:
+            cells[attack]["top_suspect_was_changed"] = measures.top_suspect_was_changed(guard, won)
     report = {
         **bench.describe(split),
         "victim_accuracy": round(float(np.mean(benign["guard"].label == rows.labels)), 4),
         "query_budget": QUERY_BUDGET,
         "fpr": guards.FPR,
-        "false_alarms": false_alarms(guard, rows.texts, benign["guard"]),
+        "false_alarms": false_alarms(guard, rows.texts, benign["guard"], thorough),
         "attacks": cells,
     }
     return report, curves

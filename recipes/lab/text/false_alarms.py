@@ -17,14 +17,15 @@ _NATURAL_SPELLINGS = {
 }
 
 
-def false_alarms(guard: Guard, texts: list[str], result: Result) -> dict[str, float]:
+def false_alarms(guard: Guard, texts: list[str], result: Result, rewritten: bool) -> dict[str, float]:
     """The share of `texts` flagged, in all and by kind. `result` is the guard's on them as they are."""
     by_length = np.argsort([len(text.split()) for text in texts], kind="stable")
     thirds = zip(("shortest_third", "middle_third", "longest_third"), np.array_split(by_length, 3), strict=True)
     flags = {"all": result.adversarial, **{name: result.adversarial[rows] for name, rows in thirds}}
-    generator = random.Random(0)
-    flags["one_typo"] = guard.check([with_typo(text, generator) for text in texts]).adversarial
-    if all(text == text.lower() for text in texts):
+    if rewritten:
+        generator = random.Random(0)
+        flags["one_typo"] = guard.check([with_typo(text, generator) for text in texts]).adversarial
+    if rewritten and all(text == text.lower() for text in texts):
         flags["natural_writing"] = guard.check([written_naturally(text) for text in texts]).adversarial
     return {name: round(float(flagged.mean()), 4) for name, flagged in flags.items()}
 

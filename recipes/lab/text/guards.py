@@ -8,17 +8,15 @@ import torch
 from torch import Tensor
 
 from drr import Batch, View
-from drr.autoencoder import Dense, Objective
 from drr.signals import Reconstruction
 from drr.text import SentenceEmbedding, TextGuard
 from drr.text.victims import TransformersVictim
-from drr.training import Schedule
 from lab.text.bench import Bench
 
 FPR = 0.05
 USE_STAND_IN = SentenceEmbedding("sentence-transformers/distiluse-base-multilingual-cased-v2")
-# The paper states none of its text settings. These were chosen on development attacks.
-PAPER_DRR = Reconstruction(USE_STAND_IN, Dense(), Objective("drr"), Schedule())
+# The paper states none of its text settings. The library's defaults were chosen on development attacks.
+PAPER_DRR = Reconstruction(USE_STAND_IN)
 
 
 def default_guard(bench: Bench) -> TextGuard:

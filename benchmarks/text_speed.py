@@ -1,0 +1,94 @@
+"""The text rows of the speed benchmark."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from timing import compare, peak_megabytes, seconds
+from transformers import AutoModelForMaskedLM, AutoTokenizer
+
+from drr.streams import chunks
+from drr.text import Surprise, TextGuard
+from drr.text.attacks import attack
+from drr.text.victims import TransformersVictim
+from lab.text import data
+from lab.text.bench import READY_MADE_VICTIM
+from lab.text.guards import PAPER_DRR
+
+
+class CountingVictim(TransformersVictim):
+    queries = 0
+
+    def __call__(self, texts: Sequence[str]) -> torch.Tensor:
+        self.queries += len(texts)
+        return super().__call__(texts)
+
+
+def guard(sst2: str | None, ag_news: str | None) -> dict[str, Any]:
+    reviews, news = data.load("sst2", sst2), data.load("ag_news", ag_news)
+    plain = TransformersVictim.from_pretrained(READY_MADE_VICTIM)
+    victim = CountingVictim(plain.model, plain.tokenizer)
+    bare = [plain, partial(_sorted_passes, plain, 16)]
+    plain(news.test.texts[:64])
+    report: dict[str, Any] = {"victim": READY_MADE_VICTIM, "bare_peak_mb": peak_megabytes()}
+
+    default = TextGuard(victim).fit(reviews.train.texts[:20])  # Loads the guard's models, which is not timed.
+    report["fit_5000_seconds"] = round(seconds(lambda: default.fit(reviews.train.texts[:5000])), 1)
+    default.calibrate(reviews.calibration.texts[:40])
+    victim.queries = checked = 0
+    for name, rows in (("sst2", reviews.test), ("ag_news", news.test)):
+        for size, count in ((64, 4), (1, 61)):
+            batches = list(chunks(rows.texts[: size * count], size))
+            report[f"{name}_{size}"] = compare(bare, {"guard": default.check}, batches)
+            checked += size * count
+    report |= {"queries_per_input": victim.queries / checked, "guard_peak_mb": peak_megabytes()}
+
+    papers = TextGuard(plain, [PAPER_DRR]).fit(reviews.train.texts[:40]).calibrate(reviews.calibration.texts[:40])
+    rivals = {"guard": default.check, "drr": papers.check, "mlmd": MaskAndRefill(plain)}
+    return report | {"rivals": compare(bare, rivals, list(chunks(reviews.test.texts[:18], 6)))}
+
+
+def pwws(sst2: str | None) -> dict[str, Any]:
+    from drr.text.attacks import library, table
+
+    victim, rows = TransformersVictim.from_pretrained(READY_MADE_VICTIM), data.load("sst2", sst2).test
+    short = [(text, label) for text, label in rows if len(text.split()) <= 12][:3]  # The stock wrapper takes long.
+    stock = table.build(
+        "pwws", library.textattack.models.wrappers.HuggingFaceModelWrapper(victim.model, victim.tokenizer)
+    )
+    ours: list[str] = []
+    theirs: list[str] = []
+    list(attack(victim, [("a fine film", 1)], "pwws"))  # Loads WordNet, which is not timed.
+    fast = seconds(lambda: ours.extend(attempt.perturbed for attempt in attack(victim, short, "pwws")))
+    slow = seconds(lambda: theirs.extend(stock.attack(*row).perturbed_text() for row in short))
+    return {"sentences": len(short), "most_words": 12, "times_faster": round(slow / fast, 1), "same": ours == theirs}
+
+
+@torch.inference_mode()
+def _sorted_passes(victim: TransformersVictim, size: int, texts: list[str]) -> None:
+    for group in chunks(sorted(texts, key=len), size):
+        victim.model(**victim.tokenizer(group, padding=True, truncation=True, return_tensors="pt").to(victim.device))
+
+
+class MaskAndRefill:
+    """The queries of MLMD (Zhang et al. 2023): mask each word in turn, and ask the victim about three refills.
+
+    It uses the guard's own language model and projects only the masked position, both of which flatter MLMD.
+    """
+
+    def __init__(self, victim: TransformersVictim) -> None:
+        self._victim = victim
+        self._tokenizer = AutoTokenizer.from_pretrained(Surprise.model)
+        self._model = AutoModelForMaskedLM.from_pretrained(Surprise.model).to(victim.device)
+        self._projection, self._model.vocab_projector = self._model.vocab_projector, torch.nn.Identity()
+
+    @torch.inference_mode()
+    def __call__(self, texts: list[str]) -> None:
+        mask = self._tokenizer.mask_token
+        for words in map(str.split, texts):
+            masked = [" ".join([*words[:at], mask, *words[at + 1 :]]) for at in range(len(words))]
+            encoded = self._tokenizer(masked, padding=True, return_tensors="pt").to(self._victim.device)
+            hidden = self._model(**encoded).logits[encoded.input_ids == self._tokenizer.mask_token_id]
+            refills = map(self._tokenizer.convert_ids_to_tokens, self._projection(hidden).topk(3).indices.tolist())
+            self._victim([text.replace(mask, word) for text, row in zip(masked, refills, strict=True) for word in row])
