@@ -92,10 +92,10 @@ def measure(guard: drr.Guard, port: int, per_round: int, requests: int) -> dict[
         latencies += waits
         answers += replies
 
-    # The remaining requests only test for loss, so two words each will do.
+    # The remaining requests only test for loss, so one word each will do.
     timed = len(answers)
     if (remaining := requests - timed) > 0:
-        openings = [" ".join(text.split()[:2]) for text in SENTENCES[:200]]
+        openings = [text.split()[0] for text in SENTENCES[:200]]
         expected += islice(cycle(check(guard, openings)[1]), remaining)
         answers += ask(port, list(islice(cycle(openings), remaining)))[2]
     return {
@@ -108,7 +108,7 @@ def measure(guard: drr.Guard, port: int, per_round: int, requests: int) -> dict[
         "throughput_share_by_round": np.divide(library, served).round(3).tolist(),
         "latency_ms": {f"p{level}": round(1000 * np.percentile(latencies, level)) for level in (50, 95, 99)},
         "requests": len(answers),
-        "two_word_requests": len(answers) - timed,
+        "one_word_requests": len(answers) - timed,
         "lost_requests": answers.count(None),
         "answers_unlike_the_library": sum(got not in (None, due) for got, due in zip(answers, expected, strict=True)),
     }
@@ -116,7 +116,7 @@ def measure(guard: drr.Guard, port: int, per_round: int, requests: int) -> dict[
 
 def main() -> None:
     options = parser("serving", __doc__)
-    options.add_argument("--per-round", type=int, default=256, help=f"timed sentences in each of {ROUNDS} rounds")
+    options.add_argument("--per-round", type=int, default=192, help=f"timed sentences in each of {ROUNDS} rounds")
     options.add_argument("--requests", type=int, default=5000, help="in all")
     chosen = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -15,7 +15,7 @@ from drr.cli.explain import explain
 from drr.cli.fit import calibrate, fit
 from drr.cli.scan import scan
 from drr.cli.serve import serve
-from drr.cli.terminal import Exit, say
+from drr.cli.terminal import Exit, say, shows_progress
 from drr.errors import DRRError
 
 app = typer.Typer(
@@ -39,6 +39,8 @@ def _root(
 
     Exit codes: 0 done, 1 failed, 2 wrong usage, 3 some rows could not be checked, 4 flagged under --fail-on-flag.
     """
+    if not shows_progress():  # transformers would draw its own bars into a log.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 def _reporting(command: Callable[..., None]) -> Callable[..., None]:
