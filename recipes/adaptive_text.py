@@ -66,13 +66,14 @@ def success_by_budget(made: list[Attempt]) -> dict[str, Any]:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = command.parser("sst2", __doc__)
     parser.add_argument("--texts", type=command.count, default=200, help="how many to attack (default: 200)")
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=SEARCHES, help="default: both")
     options = parser.parse_args(argv)
     with command.explaining_errors():
         bench = command.open_bench("sst2", options, ready_made=True)
         guard = guards.default_guard(bench)
         rows = bench.rows(options.split)[: options.texts]
-        cells: dict[str, dict[str, Any]] = {search: {} for search in SEARCHES}
-        for search, attacker in product(SEARCHES, ATTACKERS):
+        cells: dict[str, dict[str, Any]] = {search: {} for search in options.searches}
+        for search, attacker in product(cells, ATTACKERS):
             made = make_attempts(bench, guard, rows, search, attacker)
             cells[search][attacker] = success_by_budget(confirmed(guard, made, guarded=attacker != "unguarded"))
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -57,6 +58,14 @@ class MaskedWordSwap(textattack.transformations.WordSwapMaskedLM):
     def _encode_text(self, text: list[str]) -> Any:
         encoding = self._lm_tokenizer(text, truncation=True, padding=True, return_tensors="pt")
         return encoding.to(self._language_model.device)
+
+
+class SimilarMeaning(textattack.constraints.semantics.sentence_encoders.SBERT):
+    """TextAttack's sentence similarity, without embedding the original again for every candidate."""
+
+    def encode(self, sentences: list[str]) -> Any:
+        distinct, positions = np.unique(sentences, return_inverse=True)
+        return super().encode(distinct.tolist())[positions]
 
 
 class NeighborSwap(textattack.transformations.WordSwap):

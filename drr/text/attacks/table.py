@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from drr.text.attacks.library import no_compatibility_warnings, no_downloads, require_corpus, textattack
-from drr.text.attacks.swaps import Disguise, LikeliestSwaps, MaskedWordSwap, NeighborSwap
+from drr.text.attacks.swaps import Disguise, LikeliestSwaps, MaskedWordSwap, NeighborSwap, SimilarMeaning
 
 _recipes = textattack.attack_recipes
 _searches = textattack.search_methods
@@ -63,7 +63,7 @@ def masked_lm(
     part-of-speech check. Some of its swaps change the meaning, as the stock recipe's do.
     """
     swap = MaskedWordSwap("bae", language_model, max_candidates=50, min_confidence=0.0)
-    similar = _constraints.semantics.sentence_encoders.SBERT(
+    similar = SimilarMeaning(
         threshold=0.936338023,
         model_name=encoder,
         window_size=15,

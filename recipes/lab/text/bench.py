@@ -11,6 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from drr.errors import needs_extra
 from drr.text.attacks import Attempt, attack
+from drr.text.modality import FIT_ROWS
 from drr.text.victims import TransformersVictim
 from lab.reporting import hardware
 from lab.sources import cache_folder
@@ -21,7 +22,6 @@ from lab.text.data import Data, Rows
 READY_MADE_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 PAPER_ARCHITECTURES = {"sst2": "google-bert/bert-base-uncased", "ag_news": "albert/albert-base-v2"}
 SAMPLE_ATTACKS = data.SAMPLE / "pwws.jsonl"
-FIT_ROWS = 5000
 QUERY_BUDGET = 2000
 ATTACKS: dict[str, dict[str, Any]] = {
     "pwws": {"name": "pwws"},
