@@ -3,14 +3,17 @@
 import argparse
 import json
 import os
-import platform
+import sys
 from pathlib import Path
 from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "recipes"))
 
 import torch
 
 import drr
-from drr.files import replacing
+from lab import reporting
+from lab.sources import RESULTS
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLE = Path(drr.__file__).parent / "text" / "sample" / "reviews.jsonl"
@@ -21,7 +24,7 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--victim", default=VICTIM, help="a hub name or folder (default: DistilBERT SST-2)")
     options.add_argument("--guard", type=Path, help="a saved text guard, in place of a default one fitted here")
-    options.add_argument("--out", type=Path, default=Path(__file__).resolve().parents[1] / "results" / f"{name}.json")
+    options.add_argument("--out", type=Path, default=RESULTS / f"{name}.json")
     return options
 
 
@@ -43,13 +46,8 @@ def write_result(path: Path, guard: Path, figures: dict[str, Any]) -> None:
         "signals": list(manifest["weights"]),
         "texts": "the 900 model-written review sentences, repeated",
         "mean_words": round(sum(len(text.split()) for text in SENTENCES) / len(SENTENCES), 1),
-        "hardware": torch.cuda.get_device_name()
-        if torch.cuda.is_available()
-        else f"{platform.machine()} CPU, {torch.backends.cpu.get_cpu_capability()}",
+        "hardware": reporting.hardware("cuda" if torch.cuda.is_available() else "cpu"),
         "cores": os.cpu_count(),
-        "threads": torch.get_num_threads(),
     }
-    content = json.dumps(setting | figures, indent=1) + "\n"
-    with replacing(path) as draft:
-        draft.write_text(content)
-    print(content)
+    reporting.write_json(path, setting | figures)
+    print(json.dumps(figures, indent=1))

@@ -1,7 +1,7 @@
 """Everything that `fit` learns: from inputs to a fused score, with no threshold yet."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -15,7 +15,7 @@ from drr.fusion import Fusion
 from drr.modality import Batch, Modality
 from drr.overlap import Sketch, digest
 from drr.signals import Signal
-from drr.streams import chunks, hold_out
+from drr.streams import chunks, hold_out, sample
 from drr.victim import ScoreFormat
 
 FEWEST_INPUTS = 20
@@ -37,6 +37,10 @@ class Detector:
         cls, modality: Modality[Any], signals: Sequence[Signal], weights: Mapping[str, float], items: Iterable[Any]
     ) -> "Detector":
         """One pass over `items`. The signals given stay as they are; fitted copies go into the detector."""
+        digests: list[int] = []
+        items = _noting(items, modality, digests)
+        if modality.fit_rows is not None:
+            items = sample(items, modality.fit_rows)
         reference: list[Any] = []
         stream = chunks(hold_out(items, reference, REFERENCE_SHARE, MOST_REFERENCE_ROWS), modality.batch_size)
         first = next(stream, [])
@@ -48,8 +52,7 @@ class Detector:
         opening.logits = score_format.logits(answer, len(first)).to(opening.device)
 
         signals = [copy.copy(signal) for signal in signals]
-        digests = _fit_signals(signals, chain([opening], (Batch(chunk, modality, score_format) for chunk in stream)))
-        digests += [digest(modality.content(item)) for item in reference]
+        _fit_signals(signals, chain([opening], (Batch(chunk, modality, score_format) for chunk in stream)))
         batches = (Batch(chunk, modality, score_format) for chunk in chunks(reference, modality.batch_size))
         measured = [_measure(signals, batch) for batch in batches]
         fusion = Fusion.fit({name: torch.cat([part[name] for part in measured]) for name in measured[0]}, weights)
@@ -66,12 +69,17 @@ class Detector:
         return _measure(self.signals, batch)
 
 
-def _fit_signals(signals: Sequence[Signal], batches: Iterable[Batch[Any]]) -> list[int]:
+def _noting(items: Iterable[Any], modality: Modality[Any], digests: list[int]) -> Iterator[Any]:
+    for item in items:
+        digests.append(digest(modality.content(item)))
+        yield item
+
+
+def _fit_signals(signals: Sequence[Signal], batches: Iterable[Batch[Any]]) -> None:
     observations: list[list[Tensor]] = [[] for _ in signals]
-    logits, digests = [], []
+    logits = []
     for batch in batches:
         logits.append(batch.logits)
-        digests += [digest(batch.modality.content(item)) for item in batch.items]
         for signal, observed in zip(signals, observations, strict=True):
             if (observation := signal.observe(batch)) is not None:
                 observed.append(observation)
@@ -79,7 +87,6 @@ def _fit_signals(signals: Sequence[Signal], batches: Iterable[Batch[Any]]) -> li
         joined = torch.cat(observed) if observed else torch.empty(0)
         observed.clear()
         signal.restore(signal.fit(joined, torch.cat(logits)))
-    return digests
 
 
 def _measure(signals: Sequence[Signal], batch: Batch[Any]) -> dict[str, Tensor]:

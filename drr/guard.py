@@ -30,7 +30,7 @@ _WHY_NEW_INPUTS = (
 class Guard(Part):
     """Flags adversarial inputs to one classifier, the victim. Safe to call from several threads.
 
-    `weights` maps a signal's name to its weight in the fused score. It is 1 where not given; 0 only reports the signal.
+    `weights` maps a signal's name to its weight in the fused score. A weight of 0 only reports the signal.
     """
 
     def __init__(
@@ -40,7 +40,8 @@ class Guard(Part):
             raise ValueError("A guard needs at least one signal.")
         self.modality = modality
         self._signals = tuple(signals)
-        self._weights = dict(weights or {})
+        self._weights = {name: weight for signal in signals for name, weight in signal.default_weights().items()}
+        self._weights |= weights or {}
         self._detector: Detector | None = None
         self._calibration: Calibration | None = None
         self._lock = threading.RLock()
@@ -68,6 +69,11 @@ class Guard(Part):
             "This guard is not calibrated. Call calibrate(held_out) with benign inputs that neither the victim nor "
             f"fit has seen. {_WHY_NEW_INPUTS}"
         )
+
+    @property
+    def fpr(self) -> float | None:
+        """The calibrated false-alarm rate, or None before `calibrate`."""
+        return self._calibration.fpr if self._calibration else None
 
     def fit(self, benign: Any) -> Self:
         """Learn what benign inputs look like, in one pass and without labels. Any calibration is discarded."""

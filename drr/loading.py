@@ -17,6 +17,7 @@ from drr.guard import Guard
 from drr.modality import Modality
 from drr.overlap import Sketch
 from drr.parts import find, rebuild
+from drr.victim import answers_alike
 
 _ADAPTERS = {"drr.TextGuard": "drr.text", "drr.ImageGuard": "drr.vision"}
 _OTHER_VICTIM = "This is not the victim that the guard was calibrated on"
@@ -52,8 +53,7 @@ def _verify(detector: Detector, saved: dict[str, Tensor]) -> None:
             now = storage.ask_canaries(detector)
     except VictimError as error:
         raise LoadError(f"{_OTHER_VICTIM}. {error}") from error
-    # Loose enough for other hardware, far too tight for other weights.
-    if (now["canaries/logits"].cpu() - saved["canaries/logits"]).norm() > 0.02 * saved["canaries/logits"].norm():
+    if not answers_alike(now["canaries/logits"], saved["canaries/logits"]):
         raise LoadError(f"{_OTHER_VICTIM}: it answers differently. Fit and calibrate a guard for this one.")
     for name, before in _under("canaries/signals/", saved).items():
         # Most, not all: rounding may tip a signal's choice, such as which word to mask, on one canary.

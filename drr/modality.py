@@ -24,6 +24,9 @@ class Modality(Part, ABC, Generic[Item]):
     batch_size = 256
     """How many inputs a guard holds at once."""
 
+    fit_rows: int | None = None
+    """`fit` learns from a random sample of at most this many inputs, which it holds in memory."""
+
     victim_name: str | None = None
     """The hub name or folder that finds the victim again, if it was given as one."""
 

@@ -11,6 +11,7 @@ from drr.guard import Guard
 from drr.loading import load
 from drr.modality import Batch
 from drr.streams import chunks
+from drr.victim import answers_alike
 
 
 def guarded(pipeline: Any, guard: Guard | str | PathLike[str]) -> "GuardedPipeline":
@@ -73,7 +74,7 @@ def _require_same_victim(pipeline: Any, guard: Guard) -> None:
     adapter: Any = type(guard.modality)
     canaries = guard.modality.canaries()
     with guard.turn():
-        expected = guard.detector.batch(canaries).logits.cpu()
-        answered = Batch(canaries, adapter(pipeline), guard.detector.score_format).logits.cpu()
-    if (answered - expected).norm() > 0.02 * expected.norm():
+        expected = guard.detector.batch(canaries).logits
+        answered = Batch(canaries, adapter(pipeline), guard.detector.score_format).logits
+    if not answers_alike(answered, expected):
         raise VictimError("This pipeline's model is not the victim that the guard was calibrated on.")

@@ -1,6 +1,7 @@
 """Working through more inputs than fit in memory."""
 
 import random
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
@@ -12,6 +13,13 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     stream = iter(items)
     while chunk := list(islice(stream, size)):
         yield chunk
+
+
+def sample(items: Iterable[Item], most: int) -> list[Item]:
+    """At most `most` of the items, each as likely as any other."""
+    held: list[Item] = []
+    deque(hold_out(items, held, 1.0, most), maxlen=0)
+    return held
 
 
 def hold_out(items: Iterable[Item], held: list[Item], share: float, most: int) -> Iterator[Item]:

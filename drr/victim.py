@@ -46,6 +46,11 @@ def lasting_name(name: str | Path) -> str:
     return str(path.resolve()) if path.exists() else str(name)
 
 
+def answers_alike(logits: Tensor, expected: Tensor) -> bool:
+    """Loose enough for other hardware, far too tight for other weights."""
+    return bool((logits.cpu() - expected.cpu()).norm() <= 0.02 * expected.cpu().norm())
+
+
 @dataclass(frozen=True)
 class ScoreFormat(Part):
     """What a victim's columns mean. Settled once, at `fit`, so that no verdict depends on its batch."""

@@ -68,7 +68,8 @@ def fit(
         bars.remove_task(fitting)
         guard.calibrate(held_out.inputs(guard, bars, "Calibrating"), fpr)
     guard.save(out)
-    say(f"Fitted on {benign.used:,} {benign.column.noun}s. {_calibrated(held_out, fpr, out)}")
+    used = min(benign.used, guard.modality.fit_rows or benign.used)
+    say(f"Fitted on {used:,} {benign.column.noun}s. {_calibrated(held_out, fpr, out)}")
 
 
 def calibrate(
@@ -89,7 +90,7 @@ def calibrate(
     _require_folder(out)
     guard = open_guard(folder, victim, calibrated=False)
     if fpr is None:
-        fpr = guard._calibration.fpr if guard._calibration else 0.05
+        fpr = guard.fpr or 0.05
     held_out = Sample.open(data, ReadOptions(column, encoding, form), guard.modality.noun, max_rows)
     _require_enough(held_out, fpr)
     with progress_bars() as bars:

@@ -25,6 +25,10 @@ class Signal(Part, ABC):
             raise TypeError(f"Make {type(self).__name__} a dataclass, or its settings {sorted(lost)} cannot be saved.")
         return settings
 
+    def default_weights(self) -> Mapping[str, float]:
+        """For those of its measurements that should not weigh 1 in the fused score, unless the guard says so."""
+        return {}
+
     def observe(self, batch: Batch[Any]) -> Tensor | None:
         """What `fit` needs from a batch of benign inputs. The inputs themselves stream past and are not kept."""
         return None

@@ -18,7 +18,7 @@ class Reconstruction(Signal):
 
     `reconstruction` is the paper's score, the L2 error under the victim's label. With `rivals` above zero there is
     also `contrast`: the log of that error minus the log of the least error under that many next likeliest labels,
-    which cancels how hard the input is to rebuild.
+    which cancels how hard the input is to rebuild. The contrast is then fused, and the raw error only reported.
     """
 
     view: View
@@ -26,6 +26,9 @@ class Reconstruction(Signal):
     objective: Objective = field(default_factory=Objective)
     schedule: Schedule = field(default_factory=Schedule)
     rivals: int = 0
+
+    def default_weights(self) -> dict[str, float]:
+        return {"reconstruction": 0.0} if self.rivals else {}
 
     def observe(self, batch: Batch[Any]) -> Tensor:
         return batch.view(self.view)

@@ -8,18 +8,17 @@ from drr.modality import Batch, View
 from drr.signals import Margin, Reconstruction, Signal
 from drr.text.embedders import SentenceEmbedding
 from drr.text.explanation import TextExplanation, with_suspects
-from drr.text.modality import Text
+from drr.text.modality import FIT_ROWS, Text
 from drr.text.surprise import Surprise
 from drr.training import Schedule
 
-# The raw error mostly says how unusual a topic is. The contrast cancels that, so it alone is fused.
-DEFAULT_WEIGHTS = {"reconstruction": 0.0}
 
-
-def default_signals(embedder: View, surprise: Surprise) -> list[Signal]:
+def default_signals(embedder: str | View | None = None, language_model: str | None = None) -> list[Signal]:
+    view = embedder if isinstance(embedder, View) else SentenceEmbedding(embedder or SentenceEmbedding.model)
     # A narrow semantic feature leaves the decoder no choice but to rely on the label.
     objective = Objective(temperature=4.0, margin=0.3, latent=8)
-    return [Margin(), Reconstruction(embedder, Dense(256), objective, Schedule(steps=400), rivals=3), surprise]
+    contrast = Reconstruction(view, Dense(256), objective, Schedule(steps=400), rivals=3)
+    return [Margin(), contrast, Surprise(language_model, shortlist=None) if language_model else Surprise()]
 
 
 class TextGuard(Guard):
@@ -30,7 +29,7 @@ class TextGuard(Guard):
 
     The default signals read English through two small models. `embedder` (a sentence-transformers name or folder,
     or any view) and `language_model` (a masked language model's name or folder) replace those models.
-    `signals` replaces the signals altogether.
+    `signals` replaces the signals altogether. `fit` learns from a random `fit_rows` of its texts, or from all if None.
     """
 
     def __init__(
@@ -41,14 +40,13 @@ class TextGuard(Guard):
         *,
         embedder: str | View | None = None,
         language_model: str | None = None,
+        fit_rows: int | None = FIT_ROWS,
     ) -> None:
         if signals is None:
-            view = embedder if isinstance(embedder, View) else SentenceEmbedding(embedder or SentenceEmbedding.model)
-            signals = default_signals(view, Surprise(language_model, shortlist=None) if language_model else Surprise())
-            weights = {**DEFAULT_WEIGHTS, **(weights or {})}
+            signals = default_signals(embedder, language_model)
         elif embedder or language_model:
             raise ValueError("embedder and language_model configure the default signals, so they exclude signals.")
-        super().__init__(Text(victim), signals, weights)
+        super().__init__(Text(victim, fit_rows), signals, weights)
 
     if TYPE_CHECKING:
 

@@ -10,6 +10,8 @@ from drr.modality import Batch, Modality
 from drr.text.victims import TextVictim, TransformersVictim, as_text_victim
 
 MOST_CHARACTERS = 500_000
+# Each row costs a pass of the victim and the embedder, and the default signals gain little from more.
+FIT_ROWS = 4000
 
 # Saved guards hold their victim's answers to these sentences, so they must never change.
 _CANARIES = (
@@ -26,9 +28,13 @@ _CANARIES = (
 class Text(Modality[str]):
     noun = "text"
 
-    def __init__(self, victim: Any) -> None:
+    def __init__(self, victim: Any, fit_rows: int | None = FIT_ROWS) -> None:
         self.victim = as_text_victim(victim)
         self.victim_name = self.victim.name
+        self.fit_rows = fit_rows
+
+    def settings(self) -> dict[str, Any]:
+        return {"fit_rows": self.fit_rows}
 
     @property
     def device(self) -> torch.device:

@@ -1,0 +1,1 @@
+"""The docs' tables, as Markdown made from the committed result files."""
