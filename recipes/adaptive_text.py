@@ -12,18 +12,13 @@ from rich.progress import track
 from drr import Guard
 from drr.text.attacks import Attempt, attack
 from lab import reporting
+from lab.tables.evasion import ATTACKERS
 from lab.text import attempts, command, guards, measures
 from lab.text.bench import QUERY_BUDGET, Bench
 from lab.text.data import Rows
 
 SEARCHES = ("pwws", "wordnet_beam")
 BUDGETS = (50, 100, 200, 500, 1000, QUERY_BUDGET)
-ATTACKERS = {
-    "unguarded": "No guard",
-    "unaware": "Ignores the guard",
-    "verdict": "Sees the verdict",
-    "score": "Sees the score",
-}
 
 
 def make_attempts(bench: Bench, guard: Guard, rows: Rows, search: str, attacker: str) -> list[Attempt]:

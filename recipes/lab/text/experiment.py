@@ -27,6 +27,7 @@ PROFILES = {
     "cpu": Profile(("pwws", "genetic"), ("drr", "hvr", "hlr")),
     "paper": Profile(("pwws", "genetic_stock"), ("drr", "hvr", "hlr")),
 }
+SUCCESSES = {"pwws": 200, "genetic": 100, "genetic_stock": 100}
 PUBLISHED_AUC = {
     "sst2": {"pwws": 0.79, "genetic": 0.78, "genetic_stock": 0.78},
     "ag_news": {"pwws": 0.821, "genetic": 0.888, "genetic_stock": 0.888},
@@ -54,8 +55,8 @@ def main(name: str, profiles: Sequence[str], argv: Sequence[str] | None = None) 
     with command.explaining_errors():
         bench = command.open_bench(name, options, ready_made=options.profile == "quick")
         attempts = {
-            attack: bench.attempts(attack, options.split, options.successes // (2 if "genetic" in attack else 1))
-            for attack in options.attacks
+            attack: bench.attempts(attack, options.split, successes)
+            for attack, successes in zip(options.attacks, options.successes, strict=True)
         }
         view = UniversalSentenceEncoder() if options.profile == "paper" else guards.USE_STAND_IN
         with Console().status("Fitting, calibrating and scoring the detectors"):
@@ -89,7 +90,10 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
     )
     parser.add_argument("--attacks", nargs="+", choices=ATTACKS, help="in place of the profile's")
     parser.add_argument(
-        "--successes", type=command.count, default=200, help="per attack, or half as many for Genetic (default: 200)"
+        "--successes",
+        nargs="+",
+        type=command.count,
+        help="how many to collect, a number for each attack (default: PWWS 200, Genetic 100, any other 150)",
     )
     parser.add_argument(
         "--thorough",
@@ -98,6 +102,9 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
     )
     options = parser.parse_args(argv)
     options.attacks = options.attacks or PROFILES[options.profile].attacks
+    options.successes = options.successes or [SUCCESSES.get(attack, 150) for attack in options.attacks]
+    if len(options.successes) != len(options.attacks):
+        parser.error(f"--successes takes a number for each attack: {', '.join(options.attacks)}.")
     if "genetic" in options.attacks and not (options.neighbors and options.neighbors.is_file()):
         parser.error(
             "The Genetic attack needs --neighbors FILE: gzipped JSON that maps each word to its nearest counter-fitted "
