@@ -17,7 +17,7 @@ ATTACK = "pgd-linf"
 
 
 def hinge_ablation(bench: Bench) -> dict[str, Any]:
-    benign, attacked = bench.rows("test")[0], bench.attacked(ATTACK)
+    benign, attacked = bench.negatives(), bench.attacked(ATTACK)
     methods = {}
     for method, figures in TABLE_TWO.items():
         guard = paper_guard(bench, method)

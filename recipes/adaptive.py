@@ -22,7 +22,7 @@ BUDGETS = {"2/255": 2 / 255, "8/255": 8 / 255, "unbounded": 1.0}
 def weighted_sweep(bench: Bench, guard: ImageGuard, images: Tensor, labels: Tensor) -> list[dict[str, Any]]:
     """Eq. 14 for each alpha, at the budget of Table I."""
     budget = bench.data.budgets[-1]
-    benign = guard.check(bench.rows("test")[0]).score
+    benign = guard.check(bench.negatives()).score
 
     def error(views: Tensor, logits: Tensor) -> Tensor:
         return autoencoder_of(guard).errors(views, logits - logits.mean(1, keepdim=True))[:, 0]

@@ -13,7 +13,7 @@ from lab.vision import figures, published
 from lab.vision.baselines import feature_squeezing, max_softmax
 from lab.vision.bench import Attacked, Bench
 from lab.vision.guards import FPR, autoencoder_of, default_guard, paper_guard
-from lab.vision.harmless import HARMLESS
+from lab.vision.harmless import HARMLESS, noisy
 from lab.vision.options import benches, image_parser, result_path
 from lab.vision.settings import PAPER_DATA_SETS
 
@@ -28,7 +28,7 @@ def measure(bench: Bench, path: Path) -> dict[str, Any]:
             "feature_squeezing": feature_squeezing(bench, images).numpy(),
         }
 
-    images = bench.rows("test")[0]
+    images = bench.negatives()
     benign = guard.check(images)
     negatives = other_scores(images) | {"guard": benign.score}
     attacks: dict[str, dict[str, Any]] = {}
@@ -53,13 +53,17 @@ def measure(bench: Bench, path: Path) -> dict[str, Any]:
     figures.plot_errors(path.with_name(f"{path.stem}_errors.png"), bench.data.title, errors)
     figures.plot_reconstructions(path.with_name(f"{path.stem}_reconstructions.png"), bench, papers, "pgd-linf")
 
-    flagged = {"benign": benign} | {name: guard.check(change(images)) for name, change in HARMLESS.items()}
+    some = images[: len(images) // 2]
+    flagged = {"benign": benign} | {name: guard.check(change(some)) for name, change in HARMLESS.items()}
     return bench.describe() | {
         "published_accuracy": published.ACCURACY.get(bench.name),
         "drr_settings": autoencoder_of(papers["drr"]).objective.settings() | bench.profile.schedule.settings(),
         "fitting_rows": min(bench.profile.fitting_rows, len(bench.training()[1])),
         "fpr": FPR,
         "flagged": {name: round(float(result.adversarial.mean()), 4) for name, result in flagged.items()},
+        "flagged_by_noise_level": {
+            level: round(float(guard.check(noisy(some[:300], level)).adversarial.mean()), 4) for level in (8, 16)
+        },
         "mean_auc": {
             detector: round(mean(attacks[name]["detectors"][detector]["auc"] for name in bench.data.paper_attacks), 4)
             for detector in negatives

@@ -15,7 +15,7 @@ with needs_extra("recipes"):
     import foolbox
     from foolbox import attacks
 
-# Foolbox's defaults, except that Carlini-Wagner's 9 searches of 10,000 steps are cut to 5 of 100.
+# Foolbox's defaults, except that Carlini-Wagner's 9 searches of 10,000 steps are cut to 4 of 50.
 _FOOLBOX: dict[str, Callable[[], foolbox.Attack]] = {
     "fgsm-l2": attacks.L2FastGradientAttack,
     "fgsm-linf": attacks.LinfFastGradientAttack,
@@ -24,7 +24,7 @@ _FOOLBOX: dict[str, Callable[[], foolbox.Attack]] = {
     "deepfool-l2": attacks.L2DeepFoolAttack,
     "deepfool-linf": attacks.LinfDeepFoolAttack,
     "carlini-wagner": lambda: attacks.L2CarliniWagnerAttack(
-        binary_search_steps=5, steps=100, stepsize=0.05, initial_const=0.1, abort_early=False
+        binary_search_steps=4, steps=50, stepsize=0.02, initial_const=0.1, abort_early=False
     ),
 }
 METHODS = (*_FOOLBOX, "square")

@@ -1,21 +1,18 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from torch import Tensor
 
 from drr.explanation import Explanation
 from drr.guard import Guard
-from drr.modality import Batch
-from drr.signals import Disagreement, Margin, Sensitivity, Signal
-from drr.vision.heatmap import locate
+from drr.modality import Batch, View
+from drr.signals import Signal
+from drr.victim import lasting_name
+from drr.vision.heatmap import ImageExplanation, locate
 from drr.vision.modality import Images
-from drr.vision.probes import Shift, Smooth
+from drr.vision.probes import LowPass
+from drr.vision.signals import default_signals
 from drr.vision.views import Embedding, Pixels
-
-
-def default_signals(embedding: str | None = Embedding.name) -> list[Signal]:
-    view = Embedding(embedding) if embedding else Pixels()
-    return [Margin(), Sensitivity(Shift(), "shift"), Sensitivity(Smooth(), "smoothing"), Disagreement(view)]
 
 
 class ImageGuard(Guard):
@@ -25,7 +22,8 @@ class ImageGuard(Guard):
     float NCHW tensors in [0, 1] to logits or probabilities. For those last two, every image is resized to `shape`
     (channels, height, width), which by default is that of the images given to `fit`.
 
-    `embedding` names the frozen model that gives a second opinion. With None the guard downloads nothing.
+    `embedding` is what DRR and the second opinion look at: a convolutional timm model's name or folder, or any view.
+    With None they look at the pixels, and the guard downloads nothing. `signals` replaces the signals altogether.
     """
 
     modality: Images
@@ -37,9 +35,18 @@ class ImageGuard(Guard):
         weights: Mapping[str, float] | None = None,
         *,
         shape: Sequence[int] | None = None,
-        embedding: str | None = Embedding.name,
+        embedding: str | View | None = Embedding.model,
     ) -> None:
-        super().__init__(Images(victim, shape), default_signals(embedding) if signals is None else signals, weights)
+        if signals is None:
+            view = Embedding(lasting_name(embedding)) if isinstance(embedding, str) else embedding
+            signals = default_signals(view or Pixels(16))
+        elif embedding != Embedding.model:
+            raise ValueError("embedding configures the default signals, so it excludes signals.")
+        super().__init__(Images(victim, shape), signals, weights)
+
+    if TYPE_CHECKING:
+
+        def explain(self, inputs: Any) -> list[ImageExplanation]: ...  # type: ignore[override]
 
     def fit(self, benign: Any) -> Self:
         shape = self.modality.shape
@@ -50,4 +57,4 @@ class ImageGuard(Guard):
             raise
 
     def _locate(self, batch: Batch[Tensor], explanations: list[Explanation]) -> Sequence[Explanation]:
-        return locate(batch, explanations, Smooth())
+        return locate(batch, explanations, LowPass())

@@ -9,12 +9,12 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from drr.explanation import Explanation
 from drr.labels import lead
 from drr.modality import Batch, Probe
 from drr.streams import chunks
-from drr.vision.modality import resize
 
 _GRID = 8
 _SHADES = " .:*#"
@@ -39,7 +39,7 @@ class ImageExplanation(Explanation):
         return self.heatmap / max(self.heatmap.max(), 1.0)
 
     def _detail_lines(self) -> list[str]:
-        cells = resize(torch.from_numpy(self._intensity())[None, None], (_GRID, _GRID))[0, 0]
+        cells = functional.adaptive_max_pool2d(torch.from_numpy(self._intensity())[None], _GRID)[0]
         rows = ("".join(2 * _SHADES[round(cell * (len(_SHADES) - 1))] for cell in row) for row in cells.tolist())
         return [f"  {self._caption()}", *(f"  |{row}|" for row in rows)]
 

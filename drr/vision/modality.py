@@ -74,8 +74,10 @@ class Images(Modality[Tensor]):
         if not isinstance(self.victim, nn.Module):
             return self.victim(images)
         dtype = next((p.dtype for p in self.victim.parameters() if p.is_floating_point()), torch.float32)
+        # Convolutions are quicker on this layout, but a user's module may `view` its input, which needs the usual one.
+        layout = torch.channels_last if isinstance(self.victim, Pretrained) else torch.contiguous_format
         with evaluating(self.victim):
-            answer = self.victim(images.to(self.device, dtype))
+            answer = self.victim(images.to(self.device, dtype).contiguous(memory_format=layout))
         return getattr(answer, "logits", answer)
 
     def content(self, item: Tensor) -> bytes:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from drr.errors import VictimError, needs_extra
 
+_WEIGHTS = "model.safetensors"
 _GEOMETRY = ("do_resize", "do_center_crop")
 _COLOUR = ("do_rescale", "do_normalize", "do_flip_channel_order", "include_top")
 
@@ -71,7 +72,8 @@ def from_name(name: str) -> Pretrained:
 
     try:
         config, _ = PretrainedConfig.get_config_dict(name)
-        victim = _load_timm(name, config) if "architecture" in config else _load_transformers(name)
+        is_timm = "architecture" in config
+        victim = _Timm(load_timm(name), config.get("label_names")) if is_timm else _load_transformers(name)
     except (OSError, ValueError, RuntimeError) as error:
         raise VictimError(f"Cannot load {name!r} as an image classifier with safetensors weights: {error}") from error
     return victim.to("cuda" if torch.cuda.is_available() else "cpu").eval()
@@ -83,24 +85,30 @@ def from_pipeline(pipeline: Any) -> Pretrained:
     return _Transformers(pipeline.model, pipeline.image_processor)
 
 
-def _load_timm(name: str, config: dict[str, Any]) -> Pretrained:
-    import timm
-    from transformers.utils import cached_file
+def load_timm(name: str) -> Any:
+    """timm's own loading would fall back on pickled weights."""
+    with needs_extra("vision"):
+        import timm
+        from huggingface_hub import hf_hub_download
 
-    model = timm.create_model(f"{'local-dir' if Path(name).is_dir() else 'hf-hub'}:{name}", pretrained=False)
-    model.load_state_dict(load_file(cached_file(name, "model.safetensors")))
-    return _Timm(model, config.get("label_names"))
+    is_folder = Path(name).is_dir()
+    with torch.random.fork_rng([]):  # Building a model draws from the caller's random state.
+        model = timm.create_model(f"{'local-dir' if is_folder else 'hf-hub'}:{name}", pretrained=False)
+    model.load_state_dict(load_file(Path(name, _WEIGHTS) if is_folder else hf_hub_download(name, _WEIGHTS)))
+    return model
 
 
 def _load_transformers(name: str) -> Pretrained:
-    from transformers import AutoImageProcessor, AutoModelForImageClassification
+    from transformers import AutoImageProcessor, AutoModelForImageClassification, __version__
 
     model, report = AutoModelForImageClassification.from_pretrained(
         name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
         raise ValueError(f"it is not a trained classifier, having no weights for {missing[0]}.")
-    return _Transformers(model, AutoImageProcessor.from_pretrained(name, use_fast=True, trust_remote_code=False))
+    # The torchvision processors keep floats and gradients. They are the default from transformers 5 on.
+    options = {"use_fast": True} if __version__.startswith("4.") else {}
+    return _Transformers(model, AutoImageProcessor.from_pretrained(name, trust_remote_code=False, **options))
 
 
 def _class_names(config: Any) -> list[str]:

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from drr.errors import needs_extra
+from drr.errors import LoadError
 from drr.modality import Batch, View
 from drr.vision.modality import pixels, resize
-
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+from drr.vision.pretrained import load_timm
 
 
 @dataclass(frozen=True)
@@ -28,21 +27,30 @@ class Pixels(View):
 
 @dataclass(frozen=True)
 class Embedding(View):
-    """A frozen DINOv2's summary of the image at `side` pixels."""
+    """A frozen timm network's last two stages for the image at `side` pixels, pooled to 2x2 and 1x1.
 
-    name: str = "facebook/dinov2-small"
-    side: int = 98
+    `model` is a hub name or folder. The default sees the image so small that it costs a twelfth of a ResNet-18.
+    """
+
+    model: str = "timm/resnet18.a1_in1k"
+    side: int = 64
 
     def __call__(self, batch: Batch[Tensor]) -> Tensor:
+        network, mean, spread = _frozen(self.model, batch.device)
         images = functional.interpolate(pixels(batch), (self.side, self.side), mode="bicubic", antialias=True)
-        mean, spread = (images.new_tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_STD))
-        return _embedder(self.name, batch.device)((images - mean) / spread).pooler_output
+        stages = network.forward_intermediates((images - mean) / spread, indices=2, intermediates_only=True)
+        pooled = (functional.adaptive_avg_pool2d(stage, size) for stage, size in zip(stages, (2, 1), strict=True))
+        return torch.cat([stage.flatten(1) for stage in pooled], 1)
 
 
 @cache
-def _embedder(name: str, device: torch.device) -> Any:
-    with needs_extra("vision"):
-        from transformers import AutoModel
-
-    model = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
-    return model.to(device).eval().requires_grad_(False)
+def _frozen(name: str, device: torch.device) -> tuple[Any, Tensor, Tensor]:
+    try:
+        network = load_timm(name).to(device, memory_format=torch.channels_last).eval().requires_grad_(False)
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise LoadError(
+            f"Cannot load the embedding {name!r} as a timm model with safetensors weights: {error}\n"
+            "To do without it, use ImageGuard(victim, embedding=None)."
+        ) from error
+    mean, spread = (torch.tensor(network.pretrained_cfg[key], device=device)[:, None, None] for key in ("mean", "std"))
+    return network, mean, spread

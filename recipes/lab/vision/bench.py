@@ -79,6 +79,10 @@ class Bench:
         rows = np.random.default_rng(0).permutation(len(images))[start:stop]
         return images[rows] / 255, labels[rows]
 
+    def negatives(self, split: Split = "test") -> Tensor:
+        """The benign images that attacks are told apart from."""
+        return self.rows(split)[0][: self.profile.negatives]
+
     @cached_property
     def victim(self) -> nn.Module:
         images, labels = self.training()
@@ -86,7 +90,7 @@ class Bench:
         model = self.network.encoder(images.shape[1:], int(labels.max()) + 1).to(self.device)
 
         def trained() -> dict[str, Tensor]:
-            epochs = min(self.data.epochs, self.profile.most_epochs or self.data.epochs)
+            epochs = self.data.epochs[self.profile.full_width]
             victims.train(model, images.to(self.device), labels.to(self.device), epochs=epochs, mirror=self.data.mirror)
             return model.state_dict()
 
@@ -95,7 +99,7 @@ class Bench:
 
     @torch.no_grad()
     def logits(self, images: Tensor) -> Tensor:
-        logits = torch.cat([self.victim(part.to(self.device)).cpu() for part in images.split(500)])
+        logits = torch.cat([self.victim(part.to(self.device)).cpu() for part in images.split(100)])
         return logits - logits.mean(1, keepdim=True)
 
     def correct(self, split: Split) -> Tensor:
@@ -104,7 +108,7 @@ class Bench:
         return self.logits(images).argmax(1) == labels
 
     def attacked(self, attack: str, split: Split = "test") -> Attacked:
-        """Attack rows in order until there are enough successes, or no rows left."""
+        """Attack the negatives in order, until there are enough successes or none are left."""
         saved = self.cached(f"{split}.{attack}", lambda: self._attack(attack, split))
         # An attack that stopped at the boundary may not cross it under another machine's rounding.
         fooled = self.logits(saved["images"]).argmax(1) != self.rows(split)[1][saved["rows"]]
@@ -118,17 +122,18 @@ class Bench:
             "profile": self.profile_name,
             "hardware": hardware(self.device),
             "victim": {**self.network.settings(), "accuracy": round(float(self.correct("test").double().mean()), 4)},
-            "rows": {"training": len(self.training()[1])} | {split: len(self.rows(split)[1]) for split in _SHARES},
+            "rows": {"training": len(self.training()[1])}
+            | {"calibration": len(self.rows("calibration")[1]), "test": len(self.negatives())},
         }
 
     def _attack(self, attack: str, split: Split) -> dict[str, Tensor]:
         in_table = split == "test" and attack in self.data.paper_attacks
-        wanted = self.profile.successes // (1 if in_table else 2)
+        wanted = self.profile.successes if in_table else self.profile.successes * 2 // 5
         images, labels = self.rows(split)
         found, rows, attempts = [], [], 0
-        (candidates,) = torch.where(self.correct(split))
+        (candidates,) = torch.where(self.correct(split)[: self.profile.negatives])
         torch.manual_seed(0)
-        for batch in candidates.split(wanted * 10 // 9):
+        for batch in candidates.split(600 if self.device.type == "cuda" else 53):
             attacked, fooled = self.data.attacks[attack](
                 self.victim, images[batch].to(self.device), labels[batch].to(self.device)
             )

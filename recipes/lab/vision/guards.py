@@ -8,7 +8,7 @@ from torch import Tensor
 from drr.autoencoder import Autoencoder, Objective
 from drr.overlap import digest
 from drr.signals import Reconstruction
-from drr.vision import Embedding, ImageGuard, Pixels
+from drr.vision import Convolutional, Embedding, ImageGuard, Pixels
 from lab.vision.bench import Bench
 
 FPR = 0.05
@@ -17,23 +17,27 @@ TEMPERATURE = 2.0
 
 def default_guard(bench: Bench) -> ImageGuard:
     """As users get it, except that the sample runs without the embedding, which is a download."""
-    guard = ImageGuard(bench.victim, embedding=None if bench.name == "sample" else Embedding.name)
+    guard = ImageGuard(bench.victim, embedding=None if bench.name == "sample" else Embedding.model)
     return guard.fit(bench.training()[0][: bench.profile.fitting_rows]).calibrate(bench.rows("calibration")[0], FPR)
 
 
 def paper_guard(bench: Bench, method: str) -> ImageGuard:
     """A guard whose one signal is the pixel reconstruction error of `method`, trained on all training rows."""
-    counterexamples = min(bench.data.counterexamples, bench.profile.most_counterexamples)
+    # VGG-16 needs more steps than a CPU can give it, so the narrow profiles use the small network everywhere.
+    network, counterexamples = (
+        (bench.network, bench.data.counterexamples) if bench.profile.full_width else (Convolutional("cnn", 0.25), 3)
+    )
     objective = Objective(method, TEMPERATURE, bench.data.margin, bench.data.fidelity, counterexamples)
-    signal = _Pretrained(Pixels(), bench.network, objective, bench.profile.schedule)
+    signal = _Pretrained(Pixels(), network, objective, bench.profile.schedule)
     images = bench.training()[0]
 
     def trained() -> Mapping[str, Tensor]:
-        return Reconstruction.fit(signal, images.to(bench.device) / 255, bench.logits(images / 255).to(bench.device))
+        logits = bench.cached("training", lambda: {"logits": bench.logits(images / 255)})["logits"]
+        return Reconstruction.fit(signal, images.to(bench.device) / 255, logits.to(bench.device))
 
-    state = bench.cached(f"{method}.{digest(repr((objective, signal.schedule)).encode()):08x}", trained)
+    state = bench.cached(f"{method}.{digest(repr(signal).encode()):08x}", trained)
     signal.restore({key: tensor.to(bench.device) for key, tensor in state.items()})
-    return ImageGuard(bench.victim, [signal]).fit(images[:2000]).calibrate(bench.rows("calibration")[0], FPR)
+    return ImageGuard(bench.victim, [signal]).fit(images[:500]).calibrate(bench.rows("calibration")[0], FPR)
 
 
 def autoencoder_of(guard: ImageGuard) -> Autoencoder:

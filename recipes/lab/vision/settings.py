@@ -12,7 +12,7 @@ class DataSet:
     hub: str
     architecture: str
     narrow: float  # the share of the paper's channels that the `cpu` profile keeps
-    epochs: int
+    epochs: tuple[int, int]  # of the narrow victim, and of the full one
     mirror: bool  # whether a mirrored image keeps its class
     budgets: tuple[float, float, float, float]  # FGSM L2 and L-inf, then PGD L2 and L-inf
     fidelity: float  # the paper's lambda
@@ -49,23 +49,23 @@ class DataSet:
 # fmt: off
 DATA_SETS = {
     "mnist": DataSet(
-        "MNIST", "ylecun/mnist", "cnn", narrow=0.5, epochs=6, mirror=False,
+        "MNIST", "ylecun/mnist", "cnn", narrow=0.5, epochs=(1, 6), mirror=False,
         budgets=(10, 0.5, 2, 0.15), fidelity=3, margin=0.16, square_budget=0.3,
     ),
     "svhn": DataSet(
-        "SVHN", "ufldl-stanford/svhn", "vgg", narrow=0.25, epochs=25, mirror=False,
+        "SVHN", "ufldl-stanford/svhn", "vgg", narrow=0.25, epochs=(6, 20), mirror=False,
         budgets=(5, 0.15, 2, 0.15), fidelity=5, margin=0.16, hub_config="cropped_digits",
     ),
     "cifar10": DataSet(
-        "CIFAR-10", "uoft-cs/cifar10", "vgg", narrow=0.25, epochs=16, mirror=True,
+        "CIFAR-10", "uoft-cs/cifar10", "vgg", narrow=0.25, epochs=(8, 16), mirror=True,
         budgets=(5, 0.15, 1, 0.15), fidelity=4, margin=0.2,
     ),
     "cifar100": DataSet(
-        "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.5, epochs=35, mirror=True,
+        "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.5, epochs=(35, 35), mirror=True,
         budgets=(5, 0.15, 2, 0.15), fidelity=3, margin=0.14, counterexamples=20,
     ),
     "sample": DataSet(
-        "scikit-learn's digits", "", "cnn", narrow=0.5, epochs=12, mirror=False,
+        "scikit-learn's digits", "", "cnn", narrow=0.5, epochs=(12, 12), mirror=False,
         budgets=(2, 0.3, 1, 0.15), fidelity=3, margin=0.16, square_budget=0.3,
     ),
 }
@@ -75,28 +75,16 @@ PAPER_DATA_SETS = ("mnist", "svhn", "cifar10", "cifar100")
 
 @dataclass(frozen=True)
 class Profile:
-    full_width: bool
+    full_width: bool  # the paper's victims, autoencoders of the same build, and its number of counterexamples
     training_rows: int | None  # None takes them all
-    most_epochs: int | None
-    schedule: Schedule  # for the paper's autoencoders
-    most_counterexamples: int
-    fitting_rows: int  # for the default guard
-    successes: int  # test attacks wanted per cell of Table I; other cells want half as many
+    schedule: Schedule  # of the paper's autoencoders
+    fitting_rows: int  # of the default guard
+    negatives: int  # benign test images; half as many get each harmless change
+    successes: int  # test attacks wanted per cell of Table I; other cells want two fifths of that
 
 
-# fmt: off
 PROFILES = {
-    "quick": Profile(
-        full_width=False, training_rows=5000, most_epochs=12, schedule=Schedule(steps=250, batch_size=32),
-        most_counterexamples=3, fitting_rows=1000, successes=60,
-    ),
-    "cpu": Profile(
-        full_width=False, training_rows=None, most_epochs=None, schedule=Schedule(steps=3000),
-        most_counterexamples=8, fitting_rows=5000, successes=500,
-    ),
-    "paper": Profile(
-        full_width=True, training_rows=None, most_epochs=None, schedule=Schedule(steps=3000),
-        most_counterexamples=20, fitting_rows=5000, successes=500,
-    ),
+    "quick": Profile(False, 5000, Schedule(250, 32), fitting_rows=1000, negatives=500, successes=60),
+    "cpu": Profile(False, None, Schedule(1500, 32, 5e-3), fitting_rows=3000, negatives=2000, successes=500),
+    "paper": Profile(True, None, Schedule(3000, 128, 2e-3), fitting_rows=5000, negatives=5000, successes=500),
 }
-# fmt: on

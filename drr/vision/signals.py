@@ -1,0 +1,45 @@
+"""The image guard's default signals."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from drr.autoencoder import Dense, Objective
+from drr.modality import Batch, View
+from drr.signals import Disagreement, Fragility, Margin, Reconstruction, Sensitivity, Signal
+from drr.training import Schedule
+from drr.vision.modality import pixels
+from drr.vision.probes import LowPass, Shrinkage
+
+
+@dataclass
+class LogMargin(Margin):
+    """The margin on a log scale. Minimal attacks on pixels end far closer to a tie than any benign image."""
+
+    def default_weights(self) -> dict[str, float]:
+        # It is the only signal that sees those attacks, while several see the others.
+        return {"margin": 2.0}
+
+    def score(self, batch: Batch[Tensor]) -> dict[str, Tensor]:
+        return {"margin": -(1e-3 - super().score(batch)["margin"]).log()}
+
+
+@dataclass
+class Roughness(Signal):
+    """The root mean square of what the low-pass filter removes, in grey levels, and never less than `tolerance`.
+
+    It catches attacks so heavy that the victim no longer responds to probes. It cannot tell them from other heavy
+    noise, hence the tolerance, which is what Gaussian noise of 8 grey levels gives on a flat colour image.
+    """
+
+    tolerance: float = 6.0
+
+    def score(self, batch: Batch[Tensor]) -> dict[str, Tensor]:
+        removed = (pixels(batch) - LowPass().images(batch)).flatten(1)
+        return {"roughness": (255 * removed.norm(dim=1) / removed.shape[1] ** 0.5).clamp_min(self.tolerance)}
+
+
+def default_signals(view: View) -> list[Signal]:
+    # At this temperature the label feature also shows confidence, which iterated attacks overdo.
+    drr = Reconstruction(view, Dense(256), Objective(temperature=4.0, margin=4.0, latent=64), Schedule(300, 64))
+    return [LogMargin(), Sensitivity(LowPass()), Fragility(Shrinkage()), Roughness(), drr, Disagreement(view)]

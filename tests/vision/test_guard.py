@@ -1,0 +1,128 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import drr
+from drr.autoencoder import Objective
+from drr.metrics import auc
+from drr.signals import Reconstruction
+from drr.training import Schedule
+from drr.vision import Convolutional, ImageGuard, Pixels
+from drr.vision.adaptive import weighted_pgd
+
+
+@pytest.fixture(scope="module")
+def attacked(victim, correct):
+    images, labels = correct
+    images = weighted_pgd(victim, lambda images, logits: logits, images, labels, 0.15, alpha=0, steps=40)
+    return images[victim(images).argmax(1) != labels]
+
+
+def fitted(guard, digits):
+    return guard.fit(digits["train"][0]).calibrate(digits["calibration"][0])
+
+
+def test_it_separates_attacks_at_the_promised_rate(guard, victim, digits, attacked):
+    images = digits["test"][0]
+    benign = guard.check(images)
+    assert np.array_equal(benign.label, victim(images).argmax(1))
+    assert 0.02 < benign.adversarial.mean() < 0.09
+    assert auc(benign.score, guard.check(attacked).score) > 0.95
+
+
+def test_harmless_changes_pass(guard, digits):
+    images = digits["test"][0]
+    noise = 4 / 255 * torch.randn(images.shape, generator=torch.Generator().manual_seed(0))
+    for changed in images + noise, images * 1.1:
+        assert guard.check(changed.clamp(0, 1)).adversarial.mean() < 0.1
+
+
+def test_the_papers_drr_separates_attacks_and_survives_saving(victim, digits, attacked, tmp_path):
+    signal = Reconstruction(Pixels(8), Convolutional("cnn", 0.25), Objective(temperature=2.0, margin=0.16), Schedule(250, 32, 0.01))
+    guard = fitted(ImageGuard(victim, [signal]), digits)
+    guard.save(tmp_path)
+    scores = drr.load(tmp_path, victim).check(attacked).score
+    np.testing.assert_allclose(scores, guard.check(attacked).score, atol=1e-4)
+    assert auc(guard.check(digits["test"][0]).score, scores) > 0.8
+
+
+@pytest.mark.parametrize("architecture", ["cnn", "vgg"])
+@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 32, 32), (3, 9, 21)])
+def test_a_decoder_mirrors_its_encoder(architecture, shape):
+    network = Convolutional(architecture, 0.1)
+    assert network.decoder(7, shape)(network.encoder(shape, 7)(torch.rand(2, *shape))).shape == (2, *shape)
+
+
+def test_a_verdict_depends_on_the_picture_alone(guard, digits):
+    images = digits["test"][0][:10]
+    grey = [Image.fromarray((image[0] * 255).round().byte().numpy()) for image in images]
+    expected = guard.check(images).score
+    for form in grey, [picture.convert("RGBA") for picture in grey], images.permute(0, 2, 3, 1).numpy():
+        np.testing.assert_allclose(guard.check(form).score, expected, atol=1e-3)
+    np.testing.assert_allclose([guard.check([image]).score[0] for image in images], expected, atol=1e-3)
+
+
+def test_other_sizes_are_resized_to_those_of_fit(guard, correct):
+    images, labels = correct
+    sizes = ((20 + index, 64 - index // 2) for index in range(len(images)))
+    pictures = [Image.fromarray(image[0].numpy()).resize(next(sizes), Image.Resampling.BILINEAR) for image in images]
+    assert (guard.check(pictures).label == labels.numpy()).mean() > 0.9
+
+
+def test_a_failed_fit_does_not_settle_the_shape(victim, digits):
+    guard = ImageGuard(victim, embedding=None)
+    with pytest.raises(drr.InputError, match="at least"):
+        guard.fit(torch.rand(2, 3, 40, 40))
+    assert guard.fit(digits["train"][0][:50]).modality.shape == (1, 16, 16)
+
+
+def test_a_callable_that_returns_probabilities_and_changes_its_input(guard, victim, digits, attacked):
+    def ask(images):
+        probabilities = victim(images).double().softmax(1).numpy()
+        images.zero_()
+        return probabilities
+
+    scores = fitted(ImageGuard(ask, embedding=None), digits).check(attacked).score
+    np.testing.assert_allclose(scores, guard.check(attacked).score, atol=0.05)
+
+
+def test_the_victim_is_left_as_it_was(victim, digits):
+    training = copy.deepcopy(victim).train().requires_grad_()
+    fitted(ImageGuard(training, embedding=None), digits).explain(digits["test"][0][:1])
+    assert all(layer.training for layer in training.modules())
+    assert all(parameter.grad is None for parameter in training.parameters())
+    torch.testing.assert_close(training.state_dict(), victim.state_dict(), rtol=0, atol=0)
+
+
+def test_it_asks_the_victim_three_times_per_image(victim, digits):
+    asked = []
+    guard = fitted(ImageGuard(lambda images: asked.append(len(images)) or victim(images), embedding=None), digits)
+    asked.clear()
+    guard.check(digits["test"][0][:7])
+    assert sum(asked) == 3 * 7
+
+
+def test_the_heat_map_finds_where_the_attack_is(guard, victim, correct):
+    images, labels = correct
+    left = torch.arange(16) < 8
+    on_left = []
+    for side in left, ~left:
+
+        def through_one_side(changed, side=side):
+            return victim(changed.where(side, images))
+
+        changed = weighted_pgd(through_one_side, lambda _, logits: logits, images, labels, 0.25, alpha=0, steps=80)
+        changed = changed.where(side, images)
+        maps = np.stack([entry.heatmap for entry in guard.explain(changed[victim(changed).argmax(1) != labels])])
+        on_left.append(maps[..., left].sum() / maps.sum())
+    assert on_left[0] > 0.6 > 0.4 > on_left[1]
+
+
+def test_an_explanation_prints(guard, attacked):
+    explanation = max(guard.explain(attacked[:10]), key=lambda entry: entry.heatmap.max())
+    assert explanation.heatmap.shape == explanation.overlay().size == (16, 16)
+    assert "##" in str(explanation)
+    assert explanation._repr_html_().count("data:image/png") == 2
