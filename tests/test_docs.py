@@ -66,7 +66,7 @@ def folder(tmp_path_factory):
         if not os.environ.get("DRR_REAL_VICTIMS"):
             # A folder goes before the hub's model of the same name.
             toys.save_text_classifier(TEXT_VICTIM)
-            toys.save_image_classifier(IMAGE_VICTIM)
+            toys.save_timm_classifier(IMAGE_VICTIM)
         Path("SetFit/sst2").mkdir(parents=True)
         for (name, rows), split in zip(ROWS.items(), ("train", "validation", "test"), strict=True):
             with Path(f"{name}.csv").open("w", newline="", encoding="utf-8") as file:

@@ -86,3 +86,14 @@ def save_image_classifier(folder):
     ViTForImageClassification(config).save_pretrained(folder)
     ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
     return str(folder)
+
+
+def save_timm_classifier(folder):
+    """A small random ResNet, which can also stand in for the image guard's embedding."""
+    import timm
+
+    torch.manual_seed(0)
+    model = timm.create_model("test_resnet", num_classes=3, zero_init_last=False)
+    model.pretrained_cfg |= {"input_size": (3, 32, 32)}
+    timm.models.save_for_hf(model, folder, safe_serialization=True)
+    return str(folder)

@@ -30,6 +30,7 @@ class TextGuard(Guard):
     The default signals read English through two small models. `embedder` (a sentence-transformers name or folder,
     or any view) and `language_model` (a masked language model's name or folder) replace those models.
     `signals` replaces the signals altogether. `fit` learns from a random `fit_rows` of its texts, or from all if None.
+    `mask` stands in for a word that is hidden from the victim. It is the tokenizer's mask token, or else nothing.
     """
 
     def __init__(
@@ -41,12 +42,15 @@ class TextGuard(Guard):
         embedder: str | View | None = None,
         language_model: str | None = None,
         fit_rows: int | None = FIT_ROWS,
+        mask: str | None = None,
     ) -> None:
         if signals is None:
             signals = default_signals(embedder, language_model)
+            # It alone rests neither on the victim's margin nor on odd words, so it repeats the others least.
+            weights = {"contrast": 1.5, **(weights or {})}
         elif embedder or language_model:
             raise ValueError("embedder and language_model configure the default signals, so they exclude signals.")
-        super().__init__(Text(victim, fit_rows), signals, weights)
+        super().__init__(Text(victim, fit_rows, mask), signals, weights)
 
     if TYPE_CHECKING:
 

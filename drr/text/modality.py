@@ -7,7 +7,7 @@ import torch
 
 from drr.errors import InputError
 from drr.modality import Batch, Modality
-from drr.text.victims import TextVictim, TransformersVictim, as_text_victim
+from drr.text.victims import TransformersVictim, as_text_victim
 
 MOST_CHARACTERS = 500_000
 # Each row costs a pass of the victim and the embedder, and the default signals gain little from more.
@@ -28,13 +28,14 @@ _CANARIES = (
 class Text(Modality[str]):
     noun = "text"
 
-    def __init__(self, victim: Any, fit_rows: int | None = FIT_ROWS) -> None:
+    def __init__(self, victim: Any, fit_rows: int | None = FIT_ROWS, mask: str | None = None) -> None:
         self.victim = as_text_victim(victim)
         self.victim_name = self.victim.name
         self.fit_rows = fit_rows
+        self.mask = self.victim.mask if mask is None else mask
 
     def settings(self) -> dict[str, Any]:
-        return {"fit_rows": self.fit_rows}
+        return {"fit_rows": self.fit_rows, "mask": self.mask}
 
     @property
     def device(self) -> torch.device:
@@ -70,14 +71,14 @@ class Text(Modality[str]):
         return _CANARIES
 
 
-def victim_of(batch: Batch[str]) -> TextVictim:
+def modality_of(batch: Batch[str]) -> Text:
     assert isinstance(batch.modality, Text)
-    return batch.modality.victim
+    return batch.modality
 
 
 def spans_read(batch: Batch[str]) -> list[slice]:
     """The part of each text that the victim reads. The rest must not count, or padding could dilute an attack."""
-    return batch.once("spans read", lambda: victim_of(batch).spans_read(batch.items))
+    return batch.once("spans read", lambda: modality_of(batch).victim.spans_read(batch.items))
 
 
 def parts_read(batch: Batch[str]) -> list[str]:

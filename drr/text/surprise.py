@@ -13,7 +13,7 @@ from drr.labels import lead
 from drr.modality import Batch
 from drr.signals import Signal
 from drr.text.language_model import Word, language_model
-from drr.text.modality import parts_read, spans_read, victim_of
+from drr.text.modality import modality_of, parts_read, spans_read
 from drr.victim import lasting_name
 
 # Words are counted by a short hash, so a saved guard holds no vocabulary.
@@ -72,7 +72,7 @@ class Surprise(Signal):
 
 def ask_without(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Tensor:
     """The victim's logits for each row's text with some words hidden."""
-    mask, spans, texts = victim_of(batch).mask, spans_read(batch), []
+    mask, spans, texts = modality_of(batch).mask, spans_read(batch), []
     for row, words in zip(rows, hidden, strict=True):
         text, position, kept = batch.items[row], spans[row].start, []
         for word in sorted(words):

@@ -18,7 +18,6 @@ class TextVictim:
 
     name: str | None = None
     mask: str = ""
-    """What stands in for a hidden word. Without a token for that, the word is deleted."""
 
     def __init__(self, function: Callable[[list[str]], Any]) -> None:
         self._function = function

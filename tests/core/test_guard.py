@@ -127,7 +127,7 @@ def test_calibrating_on_the_rows_of_fit_is_refused_and_changes_nothing():
 
 
 def test_recalibrating_follows_new_traffic_without_changing_scores():
-    guard, drifted = ready_guard(), 1.4 * rows(3000, seed=4)
+    guard, drifted = ready_guard(), rows(3000, seed=4) + np.random.default_rng(0).normal(0, 0.6, (3000, 12))
     before = guard.check(drifted[1000:])
     after = guard.calibrate(drifted[:1000]).check(drifted[1000:])
     assert np.array_equal(before.score, after.score)
