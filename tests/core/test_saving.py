@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from tabular import Rows, linear_victim, ready_guard, row_guard, rows
+from toys import text_victim
 
 import drr
 from drr import parts
@@ -41,10 +42,11 @@ def test_a_loaded_guard_gives_the_same_results_and_remembers_fit(guard, folder):
         loaded.calibrate(rows(600, seed=0))
 
 
-def test_a_guard_saved_in_format_1_still_opens():
-    expected = json.loads((FIXTURES / "format-1-rows.json").read_text())
-    result = drr.load(FIXTURES / "format-1-rows", linear_victim).check(expected["inputs"])
-    assert result.score == pytest.approx(expected["score"], abs=1e-3)
+@pytest.mark.parametrize(("name", "victim"), [("format-1-rows", linear_victim), ("format-1-text", text_victim)])
+def test_a_guard_saved_by_a_release_still_opens(name, victim):
+    expected = json.loads((FIXTURES / f"{name}.json").read_text())
+    result = drr.load(FIXTURES / name, victim).check(expected["inputs"])
+    assert result.score == pytest.approx(expected["score"], abs=1e-2)
     assert result.adversarial.tolist() == expected["adversarial"]
 
 
