@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from timing import compare, peak_megabytes, seconds
+from timing import Way, compare, peak_megabytes, seconds
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from drr.streams import chunks
@@ -29,7 +29,7 @@ def guard(sst2: str | None, ag_news: str | None) -> dict[str, Any]:
     reviews, news = data.load("sst2", sst2), data.load("ag_news", ag_news)
     plain = TransformersVictim.from_pretrained(READY_MADE_VICTIM)
     victim = CountingVictim(plain.model, plain.tokenizer)
-    bare = [plain, partial(_sorted_passes, plain, 16)]
+    bare: list[Way] = [plain, partial(_sorted_passes, plain, 16)]
     plain(news.test.texts[:64])
     report: dict[str, Any] = {"victim": READY_MADE_VICTIM, "bare_peak_mb": peak_megabytes()}
 
@@ -45,7 +45,7 @@ def guard(sst2: str | None, ag_news: str | None) -> dict[str, Any]:
     report |= {"queries_per_input": victim.queries / checked, "guard_peak_mb": peak_megabytes()}
 
     papers = TextGuard(plain, [PAPER_DRR]).fit(reviews.train.texts[:40]).calibrate(reviews.calibration.texts[:40])
-    rivals = {"guard": default.check, "drr": papers.check, "mlmd": MaskAndRefill(plain)}
+    rivals: dict[str, Way] = {"guard": default.check, "drr": papers.check, "mlmd": MaskAndRefill(plain)}
     return report | {"rivals": compare(bare, rivals, list(chunks(reviews.test.texts[:18], 6)))}
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+Way = Callable[[Any], Any]
+
 
 def seconds(work: Callable[[], Any]) -> float:
     start = time.perf_counter()
@@ -19,9 +21,7 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def compare(
-    bare: Sequence[Callable[[Any], Any]], others: Mapping[str, Callable[[Any], Any]], batches: Sequence[Any]
-) -> dict[str, Any]:
+def compare(bare: Sequence[Way], others: Mapping[str, Way], batches: Sequence[Any]) -> dict[str, Any]:
     """Each takes its turn on each batch, the first being a warm-up. Ratios are to the quickest of the `bare` ways."""
     ways = [*bare, *others.values()]
     times = np.array([[seconds(partial(way, batch)) for way in ways] for batch in batches])[1:].T

@@ -61,7 +61,9 @@ def linear_victim(table):
 
 
 def row_guard(victim=linear_victim):
-    autoencoder = Reconstruction(Columns(), Dense(16), Objective(margin=0.8, latent=2), Schedule(steps=80, learning_rate=0.02), 2)
+    autoencoder = Reconstruction(
+        Columns(), Dense(16), Objective(margin=0.8, latent=2), Schedule(steps=80, learning_rate=0.02), 2
+    )
     return drr.Guard(Rows(victim), [autoencoder, Disagreement(Columns()), Margin(), Sensitivity(Clip())])
 
 

@@ -67,7 +67,7 @@ def serving() -> str:
         [f"The server's share, over {result['timed_requests']} sentences", f"{result['throughput_share']:.0%}"],
         ["Latency, p50 / p95 / p99", " / ".join(f"{ms:,}" for ms in result["latency_ms"].values()) + " ms"],
         [
-            f"Of {result['requests']:,} requests ({result['one_word_requests']:,} of one word): lost / unlike the library",
+            f"Lost / wrong, of {result['requests']:,} requests ({result['one_word_requests']:,} of one word)",
             f"{result['lost_requests']} / {result['answers_unlike_the_library']}",
         ],
     ]
