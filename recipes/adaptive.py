@@ -42,20 +42,22 @@ def weighted_sweep(bench: Bench, guard: ImageGuard, images: Tensor, labels: Tens
     return sweep
 
 
-def evasion(bench: Bench, guard: ImageGuard, images: Tensor, labels: Tensor, steps: int) -> dict[str, Any]:
+def evasion(bench: Bench, images: Tensor, labels: Tensor, steps: int) -> dict[str, dict[str, Any]]:
     """The share fooled and unflagged. Each run starts afresh, so the short one and the budgets check the attack."""
-    rates = {}
+    guards = {"drr": paper_guard(bench, "drr"), "guard": default_guard(bench)}
+    rates: dict[str, dict[str, Any]] = {target: {} for target in guards}
     for name, budget in BUDGETS.items():
         plain, fooled = Attack("pgd-linf", budget)(bench.victim, images, labels)
-        selective, orthogonal = (evade(guard, images, labels, budget, steps, flag)[1] for flag in (False, True))
-        rates[name] = {
-            "unguarded": share(fooled),
-            "plain_pgd": share(fooled.cpu().numpy() & ~guard.check(plain).adversarial),
-            "selective_short": share(evade(guard, images, labels, budget, steps // 10)[1]),
-            "selective": share(selective),
-            "orthogonal": share(orthogonal),
-            "either": share(selective | orthogonal),
-        }
+        for target, guard in guards.items():
+            selective, orthogonal = (evade(guard, images, labels, budget, steps, flag)[1] for flag in (False, True))
+            rates[target][name] = {
+                "unguarded": share(fooled),
+                "plain_pgd": share(fooled.cpu().numpy() & ~guard.check(plain).adversarial),
+                "selective_short": share(evade(guard, images, labels, budget, steps // 10)[1]),
+                "selective": share(selective),
+                "orthogonal": share(orthogonal),
+                "either": share(selective | orthogonal),
+            }
     return rates
 
 
@@ -66,7 +68,7 @@ def share(flags: Any) -> float:
 if __name__ == "__main__":
     parser = image_parser(__doc__, ["mnist", "svhn", "cifar10"])
     parser.add_argument("--images", type=int, default=200, help="how many correctly classified test images to attack")
-    parser.add_argument("--steps", type=int, default=200, help="of Selective and Orthogonal PGD")
+    parser.add_argument("--steps", type=int, default=100, help="of Selective and Orthogonal PGD")
     options = parser.parse_args()
     for bench in benches(options):
         torch.manual_seed(0)
@@ -81,10 +83,9 @@ if __name__ == "__main__":
             rows = [[m.upper(), *(f"{p['fooled_and_unflagged']:.0%}" for p in sweep)] for m, sweep in sweeps.items()]
             print_table(f"{bench.data.title}: fooled and unflagged by Eq. 14", ["alpha", *map(str, ALPHAS)], rows)
         if bench.name not in ("mnist", "svhn"):
-            guards = {"drr": paper_guard(bench, "drr"), "guard": default_guard(bench)}
-            rates = {name: evasion(bench, guard, images, labels, options.steps) for name, guard in guards.items()}
+            rates = evasion(bench, images, labels, options.steps)
             result |= {"steps": options.steps, "short_steps": options.steps // 10, "evasion": rates}
             header = ["Against", "Budget", "No guard", "Plain PGD", "Short run", "Selective", "Orthogonal", "Either"]
-            rows = [[g, b, *(f"{rate:.0%}" for rate in rates[g][b].values())] for g in guards for b in BUDGETS]
+            rows = [[g, b, *(f"{rate:.0%}" for rate in rates[g][b].values())] for g in rates for b in BUDGETS]
             print_table(f"{bench.data.title}: fooled and unflagged", header, rows)
         write_json(path, result)

@@ -10,6 +10,9 @@ from torch.nn import functional
 from drr.guard import Guard
 from drr.labels import lead
 
+# Both goals are overshot by this much, so that a success does not hang on rounding.
+_SLACK = 0.01
+
 
 @torch.enable_grad()
 def weighted_pgd(
@@ -33,7 +36,7 @@ def weighted_pgd(
 
 
 def evade(
-    guard: Guard, images: Tensor, labels: Tensor, budget: float, steps: int = 200, orthogonal: bool = False
+    guard: Guard, images: Tensor, labels: Tensor, budget: float, steps: int = 100, orthogonal: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Selective or Orthogonal PGD (Bryniarski et al. 2021) through the victim and every signal of a calibrated guard.
 
@@ -44,7 +47,8 @@ def evade(
     Returns the attacked images, and which of them `guard.check` gives a wrong label without flagging.
     """
     images, labels = images.to(guard.modality.device), labels.to(guard.modality.device)
-    batches = zip(images.split(guard.modality.batch_size), labels.split(guard.modality.batch_size), strict=True)
+    size = guard.modality.batch_size // 4  # Gradients take memory.
+    batches = zip(images.split(size), labels.split(size), strict=True)
     attacked = torch.cat([_evade(guard, *batch, budget, steps, orthogonal) for batch in batches])
     result = guard.check(attacked)
     return attacked, torch.from_numpy((result.label != labels.cpu().numpy()) & ~result.adversarial)
@@ -55,25 +59,37 @@ def _evade(guard: Guard, images: Tensor, labels: Tensor, budget: float, steps: i
     detector, calibration = guard.detector, guard.calibration
     attacked, momentum = images.clone(), torch.zeros_like(images)
     rows = torch.arange(len(images), device=images.device)  # Those still being worked on.
+
+    def margins(current: Tensor) -> Tensor:
+        return lead(detector.batch(list(current)).logits, labels[rows])
+
+    def scores(current: Tensor) -> Tensor:
+        return detector.fusion(detector.measure(detector.batch(list(current))))
+
     for step in range(steps):
-        current = attacked[rows].requires_grad_()
-        batch = detector.batch(list(current))
-        score, margin = detector.fusion(detector.measure(batch)), lead(batch.logits, labels[rows])
-        # A little slack, so that a success does not hang on rounding.
-        fooled = margin < -1e-3
-        unflagged = torch.from_numpy(calibration.p_values(score.detach().numpy() + 1e-2) > calibration.fpr)
-        (to_fool,) = torch.autograd.grad(margin.sum(), current, retain_graph=True)
-        (to_hide,) = torch.autograd.grad(score.sum(), current)
+        margin, to_fool = _with_gradient(margins, attacked[rows])
+        fooled = margin < -_SLACK
+        to_hide, done = torch.zeros_like(to_fool), torch.zeros_like(fooled)
+        if (judged := fooled | orthogonal).any():  # The guard costs several times the victim.
+            score, to_hide[judged] = _with_gradient(scores, attacked[rows[judged]])
+            unflagged = calibration.p_values(score.numpy() + _SLACK) > calibration.fpr
+            done[judged] = fooled[judged] & torch.from_numpy(unflagged).to(done.device)
         is_fooled = fooled[:, None, None, None]
-        direction, other = _unit(to_hide.where(is_fooled, to_fool)), _unit(to_fool.where(is_fooled, to_hide))
+        direction, other = to_hide.where(is_fooled, to_fool), to_fool.where(is_fooled, to_hide)
         if orthogonal:
             direction = _unit(direction - other * (direction * other).sum((1, 2, 3), keepdim=True))
         momentum[rows] = 0.75 * momentum[rows] + direction
-        rows = rows[~(fooled & unflagged.to(fooled.device))]
-        if not len(rows):
+        if not len(rows := rows[~done]):
             break
         attacked[rows] = _descend(attacked[rows], momentum[rows], images[rows], budget, step / steps)
     return attacked
+
+
+def _with_gradient(function: Callable[[Tensor], Tensor], images: Tensor) -> tuple[Tensor, Tensor]:
+    """Each image's value, and the direction in which it rises."""
+    values = function(images.requires_grad_())
+    (gradients,) = torch.autograd.grad(values.sum(), images)
+    return values.detach(), _unit(gradients)
 
 
 def _descend(current: Tensor, gradient: Tensor, originals: Tensor, budget: float, progress: float) -> Tensor:
