@@ -11,7 +11,7 @@ from drr.victim import lasting_name
 from drr.vision.heatmap import ImageExplanation, locate
 from drr.vision.modality import Images
 from drr.vision.probes import LowPass
-from drr.vision.signals import default_signals
+from drr.vision.signals import DEFAULT_WEIGHTS, default_signals
 from drr.vision.views import Embedding, Pixels
 
 
@@ -40,6 +40,7 @@ class ImageGuard(Guard):
         if signals is None:
             view = Embedding(lasting_name(embedding)) if isinstance(embedding, str) else embedding
             signals = default_signals(view or Pixels(16))
+            weights = {**DEFAULT_WEIGHTS, **(weights or {})}
         elif embedding != Embedding.model:
             raise ValueError("embedding configures the default signals, so it excludes signals.")
         super().__init__(Images(victim, shape), signals, weights)

@@ -11,14 +11,14 @@ from drr.training import Schedule
 from drr.vision.modality import pixels
 from drr.vision.probes import LowPass, Shrinkage
 
+# Only the margin sees minimal attacks, while several signals see the others. Fragility is the steadiest under
+# harmless noise, and the second opinion is weak where ImageNet's features are, as on house numbers.
+DEFAULT_WEIGHTS = {"margin": 2.0, "fragility": 1.5, "disagreement": 0.5}
+
 
 @dataclass
 class LogMargin(Margin):
     """The margin on a log scale. Minimal attacks on pixels end far closer to a tie than any benign image."""
-
-    def default_weights(self) -> dict[str, float]:
-        # It is the only signal that sees those attacks, while several see the others.
-        return {"margin": 2.0}
 
     def score(self, batch: Batch[Tensor]) -> dict[str, Tensor]:
         return {"margin": -(1e-3 - super().score(batch)["margin"]).log()}
