@@ -55,15 +55,13 @@ def measure(bench: Bench, path: Path) -> dict[str, Any]:
 
     some = images[: len(images) // 2]
     flagged = {"benign": benign} | {name: guard.check(change(some)) for name, change in HARMLESS.items()}
+    flagged["heavy_noise"] = guard.check(noisy(some[:300], grey_levels=12))
     return bench.describe() | {
         "published_accuracy": published.ACCURACY.get(bench.name),
         "drr_settings": autoencoder_of(papers["drr"]).objective.settings() | bench.profile.schedule.settings(),
         "fitting_rows": min(bench.profile.fitting_rows, len(bench.training()[1])),
         "fpr": FPR,
         "flagged": {name: round(float(result.adversarial.mean()), 4) for name, result in flagged.items()},
-        "flagged_by_noise_level": {
-            level: round(float(guard.check(noisy(some[:300], level)).adversarial.mean()), 4) for level in (8, 16)
-        },
         "mean_auc": {
             detector: round(mean(attacks[name]["detectors"][detector]["auc"] for name in bench.data.paper_attacks), 4)
             for detector in negatives

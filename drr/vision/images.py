@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, IterableDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
 
 from drr.errors import InputError
 
@@ -47,21 +48,20 @@ def _entries(inputs: Any, grey: bool) -> Iterator[Any]:
     elif isinstance(inputs, Dataset) and not isinstance(inputs, IterableDataset) and hasattr(inputs, "__len__"):
         yield from (inputs[row] for row in range(len(inputs)))
     elif isinstance(inputs, Iterable) and not isinstance(inputs, Mapping):
+        collate = inputs.collate_fn if isinstance(inputs, DataLoader) and inputs.batch_sampler is not None else None
         for entry in inputs:
-            yield from _unbatched(entry, isinstance(inputs, DataLoader) and inputs.batch_sampler is not None)
+            yield from _unbatched(entry, collate)
     else:
         raise InputError(f"Expected images, such as an array, a list, a folder or a data set, not {type(inputs)}.")
 
 
-def _unbatched(entry: Any, from_loader: bool) -> Iterable[Any]:
-    """The pictures in one element of a stream: a picture, a row, or a batch of either."""
-    if from_loader and isinstance(entry, list) and not isinstance(entry[0], Tensor):  # Not collated.
-        return entry
-    try:
+def _unbatched(entry: Any, collate: Any) -> Iterable[Any]:
+    """The pictures in one element of a stream: a picture, a row, or a batch of either, perhaps made by `collate`."""
+    with suppress(InputError):  # Raised again later, when the position is known.
         picture = _picture_of(entry)
-    except InputError:
-        return [entry]  # Refused again later, when its position is known.
-    return picture if from_loader or getattr(picture, "ndim", 0) == 4 else [entry]
+        if collate is default_collate or getattr(picture, "ndim", 0) == 4:
+            return picture
+    return entry if collate and isinstance(entry, list) else [entry]
 
 
 def _is_numeric(array: Any) -> bool:

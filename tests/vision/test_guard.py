@@ -41,7 +41,9 @@ def test_harmless_changes_pass(guard, digits):
 
 
 def test_the_papers_drr_separates_attacks_and_survives_saving(victim, digits, attacked, tmp_path):
-    signal = Reconstruction(Pixels(8), Convolutional("cnn", 0.25), Objective(temperature=2.0, margin=0.16), Schedule(250, 32, 0.01))
+    signal = Reconstruction(
+        Pixels(8), Convolutional("cnn", 0.25), Objective(temperature=2.0, margin=0.16), Schedule(250, 32, 0.01)
+    )
     guard = fitted(ImageGuard(victim, [signal]), digits)
     guard.save(tmp_path)
     scores = drr.load(tmp_path, victim).check(attacked).score

@@ -42,6 +42,7 @@ FORMS = {
     "loader": lambda: DataLoader(TensorDataset(CHW, LABELS), batch_size=3),
     "loader of rows": lambda: DataLoader([{"image": image, "label": 0} for image in CHW], batch_size=2),
     "loader of lists": lambda: DataLoader(PICTURES, batch_size=2, collate_fn=list),
+    "loader of tensor lists": lambda: DataLoader(list(CHW), batch_size=2, collate_fn=list),
     "batches": lambda: iter(CHW.split(2)),
     "labelled batches": lambda: zip(CHW.split(2), LABELS.split(2), strict=True),
 }

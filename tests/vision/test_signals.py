@@ -1,0 +1,85 @@
+import copy
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import toys
+from hypothesis import given
+from hypothesis import strategies as st
+
+import drr
+from drr.victim import ScoreFormat
+from drr.vision import Embedding, ImageGuard
+from drr.vision.modality import Images
+from drr.vision.probes import LowPass, Shrinkage
+from drr.vision.signals import Roughness
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+shapes = st.tuples(st.sampled_from([1, 3]), st.integers(1, 13), st.integers(1, 13))
+
+
+def wavy_victim(images):
+    return images.flatten(1) @ torch.arange(108 * 4.0).view(108, 4).square().sin()
+
+
+def batch_of(images):
+    return drr.Batch(list(images), Images(wavy_victim, images.shape[1:]), ScoreFormat(4, probabilities=False))
+
+
+def noise(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+@given(shapes)
+def test_keeping_every_component_gives_the_image_back(shape):
+    images = noise(2, *shape).sigmoid()
+    for probe in LowPass(brightness=6, colour=6), Shrinkage(level=1e-6):
+        torch.testing.assert_close(torch.stack(probe(batch_of(images))), images, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("probe", [LowPass(), Shrinkage()])
+def test_a_probe_removes_noise_and_keeps_the_picture(probe):
+    ramp = torch.linspace(0.2, 0.8, 32).expand(1, 3, 32, 32)
+    noisy = ramp + 4 / 255 * noise(1, 3, 32, 32)
+    assert (probe(batch_of(noisy))[0] - ramp).norm() < 0.6 * (noisy - ramp).norm()
+
+
+def test_roughness_is_silent_up_to_noise_of_eight_grey_levels():
+    images = 0.5 + torch.tensor([0, 4, 7.5, 12]).view(4, 1, 1, 1) / 255 * noise(1, 3, 64, 64)
+    *tolerated, heavy = Roughness().score(batch_of(images))["roughness"].tolist()
+    assert tolerated == [6, 6, 6]
+    assert heavy > 8
+
+
+def test_an_embedding_folder_is_used_and_found_again(victim, digits, tmp_path):
+    pytest.importorskip("timm")
+    view = Embedding(toys.save_timm_classifier(tmp_path / "embedding"), side=32)
+    images = digits["test"][0]
+    guard = ImageGuard(victim, embedding=view).fit(images[:300]).calibrate(images[300:400])
+    result = guard.check(images[400:])
+    assert (result.signals["disagreement"] < 0).mean() > 0.5  # Ten classes: it mostly agrees with the victim.
+    guard.save(tmp_path / "guard")
+    np.testing.assert_allclose(drr.load(tmp_path / "guard", victim).check(images[400:]).score, result.score, atol=1e-4)
+
+
+def test_a_missing_embedding_names_the_way_out(victim, digits, tmp_path):
+    with pytest.raises(drr.LoadError, match="embedding=None"):
+        ImageGuard(victim, embedding=str(tmp_path)).fit(digits["train"][0][:40])
+
+
+def test_an_image_guard_saved_by_a_release_still_opens():
+    expected = json.loads((FIXTURES / "format-1-image.json").read_text())
+    result = drr.load(FIXTURES / "format-1-image", wavy_victim).check(np.array(expected["inputs"], np.uint8))
+    assert result.score == pytest.approx(expected["score"], abs=1e-2)
+    assert result.adversarial.tolist() == expected["adversarial"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_the_guard_follows_the_victim_to_cuda(guard, victim, digits, tmp_path):
+    guard.save(tmp_path)
+    moved = drr.load(tmp_path, copy.deepcopy(victim).cuda())
+    images = digits["test"][0]
+    assert (moved.check(images).adversarial == guard.check(images).adversarial).mean() > 0.99
+    assert all(tensor.is_cuda for signal in moved.detector.signals for tensor in signal.state.values())
