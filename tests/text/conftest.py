@@ -8,4 +8,4 @@ from drr.text import TextGuard
 def sentiment_guard():
     """The default guard on a real victim, fitted on few rows."""
     guard = TextGuard("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
-    return guard.fit(TEXTS[:300]).calibrate(TEXTS[300:450])
+    return guard.fit(TEXTS[:300]).calibrate(TEXTS[300:700:2])

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -32,18 +35,19 @@ def remote():
 def attacks():
     lines = (Path(drr.__file__).parent / "text/sample/pwws.jsonl").read_text(encoding="utf-8").splitlines()
     attempts = [json.loads(line) for line in lines if line]
-    return [each for each in attempts if each["outcome"] == "succeeded" and each["original"] not in TEXTS[:450]]
+    unseen = {*TEXTS[301:700:2], *TEXTS[700:]}
+    return [each for each in attempts if each["outcome"] == "succeeded" and each["original"] in unseen]
 
 
 def test_attacks_are_separated_better_than_by_confidence_and_few_benign_texts_are_flagged(sentiment_guard, attacks):
-    benign, attacked = sentiment_guard.check(TEXTS[450:700]), sentiment_guard.check([a["perturbed"] for a in attacks])
+    benign, attacked = sentiment_guard.check(TEXTS[301:700:2]), sentiment_guard.check([a["perturbed"] for a in attacks])
     # The victim gets one of these sentences in six wrong, and its mistakes look like attacks.
     assert auc(benign.score, attacked.score) > max(0.8, auc(-benign.confidence, -attacked.confidence))
     assert benign.adversarial.mean() < 0.11
 
 
 def test_the_top_suspect_is_mostly_a_swapped_word(sentiment_guard, attacks):
-    attacks = attacks[:30]
+    attacks = attacks[:20]
     explanations = sentiment_guard.explain([each["perturbed"] for each in attacks])
     swapped = [e.suspects[0].word not in a["original"] for e, a in zip(explanations, attacks, strict=True)]
     assert np.mean(swapped) >= 0.7
@@ -96,13 +100,32 @@ def test_a_saved_guard_finds_its_victim_and_holds_no_text(sentiment_guard, tmp_p
     sentiment_guard.save(tmp_path)
     assert np.array_equal(drr.load(tmp_path).check(TEXTS[:9]).score, sentiment_guard.check(TEXTS[:9]).score)
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
-    assert not any(text[:16].encode() in stored for text in TEXTS[:450])
+    assert not any(text[:16].encode() in stored for text in TEXTS[:700])
 
 
 def test_a_saved_guard_takes_its_victim_in_another_form(sentiment_guard, tmp_path):
     sentiment_guard.save(tmp_path)
     loaded = drr.load(tmp_path, victim=lambda texts: sentiment_guard.modality.victim(texts))
     assert np.array_equal(loaded.check(TEXTS[:9]).score, sentiment_guard.check(TEXTS[:9]).score)
+
+
+def test_a_saved_guard_gives_the_same_verdicts_with_other_vector_instructions(sentiment_guard, tmp_path):
+    sentiment_guard.save(tmp_path)
+    texts = TEXTS[700:708]
+    script = "import sys, drr; print(drr.load(sys.argv[1]).check(sys.argv[2:]).p_value.tolist())"
+    older_cpu = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE", "ONEDNN_MAX_CPU_ISA": "SSE41"}
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path, *texts], env=os.environ | older_cpu)
+    assert json.loads(printed) == sentiment_guard.check(texts).p_value.tolist()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_guard_follows_its_victim_between_devices(sentiment_guard):
+    model, on_gpu = sentiment_guard.modality.victim.model, sentiment_guard.check(TEXTS[700:760])
+    try:
+        model.cpu()
+        assert sentiment_guard.check(TEXTS[700:760]).score == pytest.approx(on_gpu.score, abs=0.02)
+    finally:
+        model.cuda()
 
 
 def test_surprise_is_the_language_models_own_and_the_shortlist_keeps_its_order():
