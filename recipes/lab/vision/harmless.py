@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torchvision.transforms.v2.functional import jpeg
+from torchvision.transforms.functional import to_pil_image
+
+from drr.vision.images import read_images
 
 
 def noisy(images: Tensor, grey_levels: float = 4) -> Tensor:
@@ -14,8 +17,13 @@ def noisy(images: Tensor, grey_levels: float = 4) -> Tensor:
     return (images + grey_levels / 255 * noise).clamp(0, 1)
 
 
+def _as_jpeg(image: Tensor) -> bytes:
+    to_pil_image((image * 255).round().byte()).save(buffer := io.BytesIO(), "JPEG", quality=90)
+    return buffer.getvalue()
+
+
 HARMLESS: dict[str, Callable[[Tensor], Tensor]] = {
     "noise": noisy,
-    "jpeg": lambda images: jpeg((images * 255).round().byte(), quality=90) / 255,
+    "jpeg": lambda images: torch.stack(list(read_images(map(_as_jpeg, images)))),
     "brightness": lambda images: (images * 1.1).clamp(0, 1),
 }
