@@ -82,7 +82,7 @@ def image_false_alarms() -> str:
         ]
         for title, result in measured(VISION_RESULTS).items()
     )
-    flagged = ["Flagged: as they are", "noise of 4/255", "JPEG 90", "10% brighter"]
+    flagged = ["Flagged: as they are", "noise of 4/255", "JPEG 90", "10% brighter", "noise of 12/255"]
     return table(["Data", "Accuracy [paper]", "Fit / calibration / test rows", *flagged], rows)
 
 

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lab.sources import RESULTS
 from lab.vision.bench import Bench
 from lab.vision.settings import PAPER_DATA_SETS, PROFILES
 
@@ -18,7 +17,9 @@ def image_parser(description: str | None, data_sets: Sequence[str]) -> ArgumentP
         "scikit-learn's digits, which needs no download",
     )
     parser.add_argument("--profile", choices=PROFILES, help="default: quick for the sample, otherwise cpu")
-    parser.add_argument("--out", type=Path, default=RESULTS, help="folder for the JSON and the figures")
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs"), help="folder for the JSON and figures (default: runs)"
+    )
     return parser
 
 
