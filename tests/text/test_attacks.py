@@ -166,7 +166,7 @@ def test_a_label_that_the_victim_lacks_is_refused(label):
         list(attack(lexicon, [("a good film", label)]))
 
 
-def test_importing_textattack_changes_no_setting_and_a_missing_corpus_is_explained(tmp_path):
+def test_importing_textattack_changes_no_setting_and_a_missing_corpus_is_explained(tmp_path, shared_data):
     script = """
 import logging, os, nltk
 downloads = []
@@ -176,7 +176,19 @@ from drr.text.attacks import library
 assert (downloads, logger.disabled, dict(os.environ)) == ([], False, before)
 library.require_corpus("sinica_treebank")
 """
-    settings = {**os.environ, "TA_CACHE_DIR": str(tmp_path)}
+    settings = {
+        **os.environ,
+        "TA_CACHE_DIR": str(tmp_path),
+        "NLTK_DATA": str(shared_data / "attack_resources/nltk_data"),
+    }
     done = subprocess.run([sys.executable, "-c", script], env=settings, capture_output=True, text=True)
     assert "Set NLTK_DATA" in done.stderr.splitlines()[-1]
     assert not (tmp_path / "post_install_check_3").exists()
+
+
+def test_a_machine_without_stop_words_tries_to_get_them_and_then_says_what_to_do():
+    script = "import nltk; nltk.data.path.clear(); nltk.download = lambda name, **_: print(name)"
+    command = [sys.executable, "-c", f"{script}; import drr.text.attacks.library"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout.split() == ["stopwords"]
+    assert "Set NLTK_DATA" in done.stderr.splitlines()[-1]

@@ -14,7 +14,9 @@ import drr
 from drr.metrics import auc
 from drr.signals import Disagreement
 from drr.text import SentenceEmbedding, Surprise, TextGuard
+from drr.text.attacks import Attempt
 from drr.text.language_model import LanguageModel
+from lab.text.measures import top_suspect_was_changed
 
 FILLER = "the story follows a family on a farm and "
 
@@ -47,10 +49,8 @@ def test_attacks_are_separated_better_than_by_confidence_and_few_benign_texts_ar
 
 
 def test_the_top_suspect_is_mostly_a_swapped_word(sentiment_guard, attacks):
-    attacks = attacks[:20]
-    explanations = sentiment_guard.explain([each["perturbed"] for each in attacks])
-    swapped = [e.suspects[0].word not in a["original"] for e, a in zip(explanations, attacks, strict=True)]
-    assert np.mean(swapped) >= 0.7
+    assert top_suspect_was_changed(sentiment_guard, [Attempt(**each) for each in attacks]) >= 0.7
+    explanations = sentiment_guard.explain([each["perturbed"] for each in attacks[:5]])
     assert all(e.text[suspect.start : suspect.end] == suspect.word for e in explanations for suspect in e.suspects)
 
 

@@ -38,6 +38,7 @@ def require_corpus(name: str) -> None:
 
 
 def _import_textattack() -> Any:
+    require_corpus("stopwords")  # The import reads them.
     cache = Path(os.environ.get("TA_CACHE_DIR", "~/.cache/textattack")).expanduser()
     downloads_done = cache / "post_install_check_3"
     was_done = downloads_done.exists()

@@ -85,10 +85,9 @@ ATTACKS: dict[str, Callable[..., Any]] = {
 
 
 def build(name: str, wrapper: Any, **options: Any) -> Any:
-    """The attack of that name, once the corpora that it reads are on this machine."""
+    """The attack of that name."""
     if name not in ATTACKS:
         raise ValueError(f"Unknown attack {name!r}. Choose one of: {', '.join(ATTACKS)}.")
-    require_corpus("stopwords")
     with no_compatibility_warnings():
         return ATTACKS[name](wrapper, **options)
 
