@@ -8,13 +8,14 @@ from drr.autoencoder import Dense, Objective
 from drr.modality import Batch, View
 from drr.signals import Disagreement, Instability, Margin, Reconstruction, Sensitivity, Signal
 from drr.training import Schedule
+from drr.vision.cosines import analyse, band
 from drr.vision.modality import pixels
 from drr.vision.probes import LowPass, Shifted, Shrinkage
 from drr.vision.views import Denoised
 
-# Only the margin sees minimal attacks, while several signals see the others. Sensitivity is the least steady
-# under harmless noise, and the second opinion is weak where ImageNet's features are, as on house numbers.
-DEFAULT_WEIGHTS = {"margin": 2.0, "sensitivity": 0.5, "disagreement": 0.5}
+# Only the margin sees minimal attacks, while several signals see the others. Sensitivity and roughness are the least
+# steady under harmless noise, and the second opinion is weak where ImageNet's features are, as on house numbers.
+DEFAULT_WEIGHTS = {"margin": 2.0, "sensitivity": 0.5, "roughness": 0.75, "disagreement": 0.5}
 
 
 @dataclass
@@ -40,9 +41,28 @@ class Roughness(Signal):
         return {"roughness": (255 * removed.norm(dim=1) / removed.shape[1] ** 0.5).clamp_min(self.tolerance)}
 
 
+@dataclass
+class Grain(Signal):
+    """The fine detail in the smoothest 3% of the image, in grey levels, and never less than `tolerance`.
+
+    A picture has plain parts, but an attack with a budget for each pixel spends it everywhere. So this sees an attack
+    that the picture's own texture hides from `Roughness`. Its tolerance also stands for noise of 8 grey levels.
+    """
+
+    tolerance: float = 4.0
+
+    def score(self, batch: Batch[Tensor]) -> dict[str, Tensor]:
+        images = pixels(batch)
+        energy = analyse(images, band(images, brightness=range(3, 5))).square().mean(1)
+        if min(energy.shape[1:]) > 2:
+            energy = energy[:, 1:-1, 1:-1]  # The outer patches are half padding, which is smoother than any picture.
+        plainest = energy.flatten(1).kthvalue(1 + int(0.03 * energy[0].numel())).values
+        return {"grain": (255**2 * plainest).clamp_min(self.tolerance**2).sqrt()}
+
+
 def default_signals(view: View) -> list[Signal]:
     view = Denoised(view)
     # At this temperature the label feature also shows confidence, which iterated attacks overdo.
     drr = Reconstruction(view, Dense(256), Objective(temperature=4.0, margin=4.0, latent=64), Schedule(300, 64))
     probed = Sensitivity(LowPass()), Instability(Shifted(Shrinkage()))
-    return [LogMargin(), *probed, Roughness(), drr, Disagreement(view)]
+    return [LogMargin(), *probed, Roughness(), Grain(), drr, Disagreement(view)]

@@ -14,7 +14,7 @@ from drr.victim import ScoreFormat
 from drr.vision import Embedding, ImageGuard
 from drr.vision.modality import Images
 from drr.vision.probes import LowPass, Shifted, Shrinkage
-from drr.vision.signals import Roughness
+from drr.vision.signals import Grain, Roughness
 from drr.vision.views import Denoised, Pixels
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -73,6 +73,31 @@ def test_roughness_is_silent_up_to_noise_of_eight_grey_levels():
     *tolerated, heavy = Roughness().score(batch_of(images))["roughness"].tolist()
     assert tolerated == [6, 6, 6]
     assert heavy > 8
+
+
+def test_grain_is_silent_on_a_flat_image_up_to_noise_of_eight_grey_levels():
+    images = 0.5 + torch.tensor([0, 4, 7.5, 12]).view(4, 1, 1, 1) / 255 * noise(1, 3, 128, 128)
+    *tolerated, heavy = Grain().score(batch_of(images))["grain"].tolist()
+    assert tolerated == [4, 4, 4]
+    assert heavy > 5.5
+
+
+def test_grain_tells_a_change_to_every_pixel_from_a_stronger_texture_that_leaves_some_sky():
+    textured = 0.5 + 30 / 255 * noise(1, 3, 64, 64)
+    textured[..., :12, :] = 0.7
+    attacked = textured + 8 / 255 * noise(1, 1, 64, 64).sign()
+    batch = batch_of(torch.cat([textured, attacked]))
+    (plain, changed), roughness = Grain().score(batch)["grain"], Roughness().score(batch)["roughness"]
+    assert changed > 2 * plain
+    assert roughness[1] < 1.1 * roughness[0]
+
+
+@given(shapes)
+def test_grain_has_a_finite_value_and_gradient_for_black_images_of_any_shape(shape):
+    images = torch.zeros(2, *shape, requires_grad=True)
+    grain = Grain().score(batch_of(images))["grain"]
+    assert grain.tolist() == [4, 4]
+    assert torch.autograd.grad(grain.sum(), images)[0].isfinite().all()
 
 
 def test_an_embedding_folder_is_used_and_found_again(victim, digits, tmp_path):
