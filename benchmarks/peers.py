@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ TEXT_ATTACKS = {
     "ag_news": {"pwws": (40, 200), "genetic": (0, 100)},
 }
 TRAINING_IMAGES = 10_000
+NOISY_IMAGES = 500
 
 
 def on_text(name: str, source: str | None, neighbors: Path) -> dict[str, Any]:
@@ -53,6 +55,7 @@ def on_images(name: str, source: str | None) -> dict[str, Any]:
 
     from lab.vision.bench import Bench, Split
     from lab.vision.guards import default_guard
+    from lab.vision.harmless import noisy
 
     bench = Bench(name, "quick" if name == "sample" else "cpu", source)
 
@@ -61,6 +64,7 @@ def on_images(name: str, source: str | None) -> dict[str, Any]:
         return Rows(list(bench.negatives(split)), {attack: images for attack, images in attacks.items() if images})
 
     development, test = rows("development", [*bench.data.paper_attacks, "fgsm-8"]), rows("test", [*bench.data.attacks])
+    test = replace(test, noisy=list(noisy(bench.negatives()[:NOISY_IMAGES])))
     guard = default_guard(bench)
     images, labels = (column[:TRAINING_IMAGES] for column in bench.training())
     peers = image_peers(guard, bench.victim, images / 255, labels)

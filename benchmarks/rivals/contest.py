@@ -14,7 +14,7 @@ from timing import compare
 from drr import Batch, Guard
 from drr.metrics import auc
 from drr.streams import chunks
-from lab.scoring import Cell, cell
+from lab.scoring import cell
 
 # Higher is more suspicious. Scorers keep costly work on the batch, so a peer's settings share it.
 Scorer = Callable[[Batch[Any]], ArrayLike]
@@ -34,32 +34,36 @@ class Rows:
 
     benign: Sequence[Any]
     attacks: Mapping[str, Sequence[Any]]
+    noisy: Sequence[Any] = ()
+    """Benign inputs with harmless noise, which show up a detector that only detects change."""
 
     def first(self, benign: int, attacks: int) -> "Rows":
         return Rows(self.benign[:benign], {name: inputs[:attacks] for name, inputs in self.attacks.items()})
 
     def map(self, function: Callable[[Any], Any]) -> "Rows":
-        return Rows(function(self.benign), {name: function(inputs) for name, inputs in self.attacks.items()})
+        attacks = {name: function(inputs) for name, inputs in self.attacks.items()}
+        return Rows(function(self.benign), attacks, function(self.noisy) if len(self.noisy) else ())
 
-    def cells(self) -> dict[str, Cell]:
+    def figures(self) -> dict[str, Any]:
         """Of rows that hold scores."""
-        return {name: cell(self.benign, scores) for name, scores in self.attacks.items()}
+        noisy = {"noisy_flagged": cell(self.benign, self.noisy)["tpr_at_5_fpr"]} if len(self.noisy) else {}
+        return {"attacks": {name: cell(self.benign, scores) for name, scores in self.attacks.items()}, **noisy}
 
 
 def contest(guard: Guard, peers: Mapping[str, Peer], development: Rows, test: Rows, timed: int) -> dict[str, Any]:
     """An entry per detector. Costs are for benign batches of `timed` inputs, and include the victim's own pass."""
     guards_scores = test.map(lambda inputs: guard.check(inputs).score)
-    entries: dict[str, dict[str, Any]] = {"guard": {"source": "drr", "attacks": guards_scores.cells()}}
+    entries: dict[str, dict[str, Any]] = {"guard": {"source": "drr", **guards_scores.figures()}}
     ways: dict[str, Callable[[Any], Any]] = {"guard": guard.check}
     for name, peer in track(peers.items(), "Peers"):
         most = peer.most_rows
         tried = _tune(guard, peer, development.first(most[0] // 3, most[1] // 3) if most else development)
         best = max(tried, key=tried.__getitem__)
         ways[name] = partial(_score_afresh, guard, peer.settings[best])
-        cells = (test.first(*most) if most else test).map(ways[name]).cells()
-        entries[name] = {"source": peer.source, "setting": best, "development_auc": tried, "attacks": cells}
+        figures = (test.first(*most) if most else test).map(ways[name]).figures()
+        entries[name] = {"source": peer.source, "setting": best, "development_auc": tried, **figures}
         if most:
-            entries[name]["guard_on_its_rows"] = guards_scores.first(*most).cells()
+            entries[name]["guard_on_its_rows"] = guards_scores.first(*most).figures()["attacks"]
     some = test.benign[: 3 * timed]
     times = compare([guard.modality.query], ways, list(chunks(some, len(some) // 3)))
     return {name: entry | {"times_bare": times[name]["times_bare"]} for name, entry in entries.items()}

@@ -47,6 +47,16 @@ def test_a_peer_is_tuned_on_development_rows_and_a_subset_is_compared_like_with_
     assert tables.closest({"detectors": detectors}, ["swap"]).title == "KNN"
 
 
+def test_a_peer_that_only_detects_change_is_shown_to_flag_harmless_noise():
+    benign = toys.TEXTS[100:130]
+    rows = Rows(benign, {"swap": [f"{text} zzz" for text in benign]}, noisy=[f"{text} zz" for text in benign])
+    peers = {"change": Peer("toy", {"": holds("zz")}), "attack": Peer("toy", {"": holds("zzz")})}
+    detectors = contest(guard_for(toys.text_victim), peers, rows, rows, timed=4)
+
+    assert [detectors[name]["attacks"]["swap"]["auc"] for name in peers] == [1, 1]
+    assert [detectors[name]["noisy_flagged"] for name in peers] == [1, 0]
+
+
 def test_fgws_puts_back_the_common_synonym(text_peers):
     fgws = text_peers.FrequentSynonyms(["a good film", "a good plot", "a bad film"])
     assert fgws.rewrite("A Film, so estimable!", threshold=1) == "A Film, so good!"

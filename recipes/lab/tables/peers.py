@@ -53,12 +53,14 @@ def ranking(results: Mapping[str, Mapping[str, Any]] | None = None) -> str:
             f"{mean(cell['auc'] for cell in entry['attacks'].values()):.3f}",
             f"{min(cell['auc'] for cell in entry['attacks'].values()):.3f}",
             f"{mean(cell['tpr_at_5_fpr'] for cell in entry['attacks'].values()):.0%}",
+            f"{entry['noisy_flagged']:.0%}" if "noisy_flagged" in entry else "",
             f"{entry['times_bare']:.1f}x",
         ]
         for title, result in (results or measured(PEER_RESULTS)).items()
         for name, entry in result["detectors"].items()
     ]
-    return table(["Data", "Detector", "Best setting", "Mean AUC", "Worst AUC", "Mean TPR at 5% FPR", "Cost"], rows)
+    header = ["Data", "Detector", "Best setting", "Mean AUC", "Worst AUC", "Mean TPR at 5% FPR"]
+    return table([*header, "Harmless noise flagged", "Cost"], rows)
 
 
 def best() -> str:
