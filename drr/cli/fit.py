@@ -39,6 +39,12 @@ def fit(
             metavar="NAME", help="A masked language model, for texts that are not English.", rich_help_panel=_MODELS
         ),
     ] = None,
+    wordnet: Annotated[
+        bool,
+        typer.Option(
+            "--wordnet", help="Catch more thesaurus attacks on English, for a third query.", rich_help_panel=_MODELS
+        ),
+    ] = False,
     shape: Annotated[
         tuple[int, int, int] | None,
         typer.Option(metavar="C H W", help="What your own image model takes, if not the images' usual shape."),
@@ -59,9 +65,10 @@ def fit(
     _require_enough(held_out, fpr)
 
     is_text = benign.column.noun == "text"
-    if misplaced := (shape and "--shape") if is_text else (language_model and "--language-model"):
+    for_texts = (language_model and "--language-model") or (wordnet and "--wordnet")
+    if misplaced := (shape and "--shape") if is_text else for_texts:
         raise typer.BadParameter(f"{misplaced} does not apply to {benign.column.noun}s.")
-    guard = _text_guard(victim, embedder, language_model) if is_text else _image_guard(victim, embedder, shape)
+    guard = _text_guard(victim, embedder, language_model, wordnet) if is_text else _image_guard(victim, embedder, shape)
     with progress_bars() as bars:
         fitting = bars.add_task("Fitting", total=None)
         guard.fit(benign.inputs(guard, bars, "Reading"))
@@ -99,11 +106,11 @@ def calibrate(
     say(_calibrated(held_out, fpr, out))
 
 
-def _text_guard(victim: str, embedder: str | None, language_model: str | None) -> Guard:
+def _text_guard(victim: str, embedder: str | None, language_model: str | None, wordnet: bool) -> Guard:
     with needs_extra("text"):
         from drr.text import TextGuard
 
-    return TextGuard(open_victim(victim), embedder=embedder, language_model=language_model)
+    return TextGuard(open_victim(victim), embedder=embedder, language_model=language_model, wordnet=wordnet)
 
 
 def _image_guard(victim: str, embedder: str | None, shape: tuple[int, int, int] | None) -> Guard:

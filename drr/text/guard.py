@@ -9,8 +9,13 @@ from drr.signals import Margin, Reconstruction, Signal
 from drr.text.embedders import SentenceEmbedding
 from drr.text.explanation import TextExplanation, with_suspects
 from drr.text.modality import FIT_ROWS, Text
+from drr.text.occlusion import Occlusion
 from drr.text.surprise import Surprise
+from drr.text.synonyms import Restoration
 from drr.training import Schedule
+
+# The contrast repeats the other signals least. More weight on surprise would flag too many honest typos.
+DEFAULT_WEIGHTS = {"contrast": 2.0, "surprise": 1.25, "sensitivity": 1.5}
 
 
 def default_signals(embedder: str | View | None = None, language_model: str | None = None) -> list[Signal]:
@@ -18,7 +23,7 @@ def default_signals(embedder: str | View | None = None, language_model: str | No
     # A narrow semantic feature leaves the decoder no choice but to rely on the label.
     objective = Objective(temperature=4.0, margin=0.3, latent=8)
     contrast = Reconstruction(view, Dense(256), objective, Schedule(steps=400), rivals=3)
-    return [Margin(), contrast, Surprise(language_model, shortlist=None) if language_model else Surprise()]
+    return [Margin(), contrast, Occlusion(language_model, shortlist=None) if language_model else Occlusion()]
 
 
 class TextGuard(Guard):
@@ -31,6 +36,7 @@ class TextGuard(Guard):
     or any view) and `language_model` (a masked language model's name or folder) replace those models.
     `signals` replaces the signals altogether. `fit` learns from a random `fit_rows` of its texts, or from all if None.
     `mask` stands in for a word that is hidden from the victim. It is the tokenizer's mask token, or else nothing.
+    `wordnet` adds a signal against thesaurus attacks on English, for one more query and a download from NLTK.
     """
 
     def __init__(
@@ -43,13 +49,15 @@ class TextGuard(Guard):
         language_model: str | None = None,
         fit_rows: int | None = FIT_ROWS,
         mask: str | None = None,
+        wordnet: bool = False,
     ) -> None:
         if signals is None:
             signals = default_signals(embedder, language_model)
-            # It alone rests neither on the victim's margin nor on odd words, so it repeats the others least.
-            weights = {"contrast": 1.5, **(weights or {})}
+            weights = {**DEFAULT_WEIGHTS, **(weights or {})}
         elif embedder or language_model:
             raise ValueError("embedder and language_model configure the default signals, so they exclude signals.")
+        if wordnet:
+            signals = [*signals, Restoration()]
         super().__init__(Text(victim, fit_rows, mask), signals, weights)
 
     if TYPE_CHECKING:

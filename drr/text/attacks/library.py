@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import nltk
+from drr.text.corpora import require_corpus
 
 
 @contextmanager
@@ -23,18 +23,6 @@ def no_compatibility_warnings() -> Iterator[None]:
     """TextAttack warns about every victim and goal that is not in its own list of classes."""
     with mock.patch("textattack.shared.validators.validate_model_goal_function_compatibility"):
         yield
-
-
-def require_corpus(name: str) -> None:
-    """Download an NLTK corpus, unless there is a local copy."""
-    try:
-        getattr(nltk.corpus, name).ensure_loaded()
-    except LookupError:
-        if not nltk.download(name, quiet=True):
-            raise ConnectionError(
-                f"NLTK's {name!r} corpus is not on this machine and could not be downloaded. "
-                f"Set NLTK_DATA to a folder that holds corpora/{name}."
-            ) from None
 
 
 def _import_textattack() -> Any:

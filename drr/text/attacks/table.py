@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from drr.text.attacks.library import no_compatibility_warnings, no_downloads, require_corpus, textattack
+from drr.text.attacks.library import no_compatibility_warnings, no_downloads, textattack
 from drr.text.attacks.swaps import Disguise, LikeliestSwaps, MaskedWordSwap, NeighborSwap, SimilarMeaning
+from drr.text.corpora import require_corpus
 
 _recipes = textattack.attack_recipes
 _searches = textattack.search_methods

@@ -9,8 +9,8 @@ from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from drr.errors import needs_extra
 from drr.text.attacks import Attempt, attack
+from drr.text.corpora import require_corpus
 from drr.text.modality import FIT_ROWS
 from drr.text.victims import TransformersVictim
 from lab.reporting import hardware
@@ -53,8 +53,6 @@ class Bench:
         training = victims.SMALL_VICTIM if victim else victims.PAPER_VICTIMS[name]
         folder = cache_folder("text", name) / f"victim-{zlib.crc32(repr((training, rows.train)).encode()):08x}"
         if not folder.exists():
-            with needs_extra("recipes"):
-                from drr.text.attacks.library import require_corpus
             require_corpus("wordnet")  # Better to learn that it is missing now than after the training.
             victims.fine_tune(training, rows.train, folder)
         return cls(

@@ -19,8 +19,8 @@ USE_STAND_IN = SentenceEmbedding("sentence-transformers/distiluse-base-multiling
 PAPER_DRR = Reconstruction(USE_STAND_IN)
 
 
-def default_guard(bench: Bench) -> TextGuard:
-    return _ready(TextGuard(bench.victim), bench)
+def default_guard(bench: Bench, wordnet: bool = False) -> TextGuard:
+    return _ready(TextGuard(bench.victim, wordnet=wordnet), bench)
 
 
 def build(bench: Bench, view: View, methods: Sequence[str]) -> dict[str, TextGuard]:
