@@ -26,7 +26,7 @@ TEXT_ATTACKS = {
         "homoglyph": (80, 150),
         "masked_lm": (0, 150),
     },
-    "ag_news": {"pwws": (40, 200), "genetic": (0, 100)},
+    "ag_news": {"pwws": (40, 200), "genetic": (0, 50)},
 }
 TRAINING_IMAGES = 10_000
 NOISY_IMAGES = 500
@@ -47,7 +47,8 @@ def on_text(name: str, source: str | None, neighbors: Path) -> dict[str, Any]:
 
     development, test, guard, train = rows("dev"), rows("test"), default_guard(bench), bench.data.train
     peers = text_peers(guard, bench.victim, train.texts, train.labels, len(bench.fit_texts))
-    return bench.describe("test") | {"detectors": contest(guard, peers, development, test, timed=8)}
+    detectors = contest(guard, peers, development, test, timed=8, with_wordnet=default_guard(bench, wordnet=True))
+    return bench.describe("test") | {"detectors": detectors}
 
 
 def on_images(name: str, source: str | None) -> dict[str, Any]:

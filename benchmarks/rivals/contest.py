@@ -50,11 +50,16 @@ class Rows:
         return {"attacks": {name: cell(self.benign, scores) for name, scores in self.attacks.items()}, **noisy}
 
 
-def contest(guard: Guard, peers: Mapping[str, Peer], development: Rows, test: Rows, timed: int) -> dict[str, Any]:
-    """An entry per detector. Costs are for benign batches of `timed` inputs, and include the victim's own pass."""
-    guards_scores = test.map(lambda inputs: guard.check(inputs).score)
-    entries: dict[str, dict[str, Any]] = {"guard": {"source": "drr", **guards_scores.figures()}}
-    ways: dict[str, Callable[[Any], Any]] = {"guard": guard.check}
+def contest(
+    guard: Guard, peers: Mapping[str, Peer], development: Rows, test: Rows, timed: int, **variants: Guard
+) -> dict[str, Any]:
+    """An entry per detector. Costs are for benign batches of `timed` inputs, and include the victim's own pass.
+
+    `variants` are guards with other settings than the default.
+    """
+    ways = {name: partial(_fused_score, each) for name, each in ({"guard": guard} | variants).items()}
+    ours = {name: test.map(way) for name, way in ways.items()}
+    entries = {name: {"source": "drr", **scores.figures()} for name, scores in ours.items()}
     for name, peer in track(peers.items(), "Peers"):
         most = peer.most_rows
         tried = _tune(guard, peer, development.first(most[0] // 3, most[1] // 3) if most else development)
@@ -63,10 +68,14 @@ def contest(guard: Guard, peers: Mapping[str, Peer], development: Rows, test: Ro
         figures = (test.first(*most) if most else test).map(ways[name]).figures()
         entries[name] = {"source": peer.source, "setting": best, "development_auc": tried, **figures}
         if most:
-            entries[name]["guard_on_its_rows"] = guards_scores.first(*most).figures()["attacks"]
+            entries[name]["guard_on_its_rows"] = ours["guard"].first(*most).figures()["attacks"]
     some = test.benign[: 3 * timed]
     times = compare([guard.modality.query], ways, list(chunks(some, len(some) // 3)))
     return {name: entry | {"times_bare": times[name]["times_bare"]} for name, entry in entries.items()}
+
+
+def _fused_score(guard: Guard, inputs: Sequence[Any]) -> NDArray[np.float64]:
+    return guard.check(inputs).score
 
 
 def _tune(guard: Guard, peer: Peer, rows: Rows) -> dict[str, float]:

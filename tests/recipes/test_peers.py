@@ -37,7 +37,7 @@ def test_a_peer_is_tuned_on_development_rows_and_a_subset_is_compared_like_with_
     test = Rows(benign, {"swap": [f"{text} zzz" for text in benign[:6]] + benign[6:]})
     settings = {"test": holds("zzz"), "development": holds("qqq")}
     peers = {"knn": Peer("toy", settings), "mlmd": Peer("toy", {"test": holds("zzz")}, most_rows=(12, 6))}
-    detectors = contest(guard_for(toys.text_victim), peers, development, test, timed=4)
+    detectors = contest(guard_for(toys.text_victim), peers, development, test, timed=4, with_wordnet=guard_for(lexicon))
 
     assert detectors["knn"]["setting"] == "development"
     assert detectors["knn"]["attacks"]["swap"]["auc"] == 0.5

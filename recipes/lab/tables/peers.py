@@ -8,6 +8,7 @@ from lab.tables.markdown import ATTACK_TITLES, PEER_RESULTS, measured, table
 
 TITLES = {
     "guard": "**Default guard**",
+    "with_wordnet": "With `wordnet=True`",
     "max_softmax": "Max softmax",
     "mahalanobis": "Mahalanobis",
     "knn": "KNN",
@@ -37,8 +38,9 @@ def closest(result: Mapping[str, Any], attacks: Collection[str]) -> Duel:
     """The peer that does best against the guard on those attacks."""
     detectors = result["detectors"]
     duels = []
-    for name in [name for name in detectors if name != "guard"]:
-        entry = detectors[name]
+    for name, entry in detectors.items():
+        if entry["source"] == "drr":
+            continue
         sides = entry["attacks"], entry.get("guard_on_its_rows", detectors["guard"]["attacks"])
         duels.append(Duel(_title(name, entry), *(mean(cells[each]["auc"] for each in attacks) for cells in sides)))
     return max(duels, key=lambda duel: (duel.missed_area, duel.peer))
@@ -78,6 +80,17 @@ def best() -> str:
         rows.append([title, len(attacks), duel.title, *scores, "<br>".join(losses) or "None"])
     header = ["Data", "Attacks", "Best peer", "Its AUC", "The guard's", "Missed area, guard / peer"]
     return table([*header, "Cells that a peer wins"], rows)
+
+
+def wordnet() -> str:
+    columns = "fgws", "guard", "with_wordnet"
+    rows = [
+        [title, ATTACK_TITLES[attack], *(f"{detectors[name]['attacks'][attack]['auc']:.3f}" for name in columns)]
+        for title, result in measured(PEER_RESULTS).items()
+        if "with_wordnet" in (detectors := result["detectors"])
+        for attack in detectors["guard"]["attacks"]
+    ]
+    return table(["Data", "Attack", *(TITLES[name] for name in columns)], rows)
 
 
 def _title(name: str, entry: Mapping[str, Any]) -> str:
