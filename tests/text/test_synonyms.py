@@ -1,9 +1,12 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from toys import text_victim
 
 import drr
 from drr.signals import Margin
@@ -36,6 +39,12 @@ def test_a_swap_that_hid_the_label_stands_out_from_a_harmless_one_and_survives_s
     texts = ["an estimable film", "a good picture", ""]
     for each in guard, drr.load(tmp_path, lexicon):
         assert each.check(texts).signals["restoration"].tolist() == [3, -3, -1]
+
+
+def test_a_guard_saved_by_a_release_still_opens():
+    saved = Path(__file__).parents[1] / "fixtures" / "format-1-text-wordnet"
+    expected = json.loads(saved.with_suffix(".json").read_text())
+    assert drr.load(saved, text_victim).check(expected["inputs"]).score == pytest.approx(expected["score"], abs=1e-2)
 
 
 def test_a_saved_guard_counts_no_word_that_the_dictionary_lacks(tmp_path):

@@ -116,7 +116,7 @@ def test_a_missing_embedding_names_the_way_out(victim, digits, tmp_path):
         ImageGuard(victim, embedding=str(tmp_path)).fit(digits["train"][0][:40])
 
 
-@pytest.mark.parametrize("name", ["format-1-image", "format-1-image-shifted"])
+@pytest.mark.parametrize("name", ["format-1-image", "format-1-image-shifted", "format-1-image-grain"])
 def test_an_image_guard_saved_by_a_release_still_opens(name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     result = drr.load(FIXTURES / name, wavy_victim).check(np.array(expected["inputs"], np.uint8))

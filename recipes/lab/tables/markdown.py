@@ -28,7 +28,7 @@ ATTACK_TITLES = {
     "pwws_confident": "PWWS to 99.5%",
     "deepwordbug": "DeepWordBug",
     "homoglyph": "Homoglyphs",
-    "masked_lm": "Masked LM (unseen)",
+    "masked_lm": "Masked LM",
 }
 
 
