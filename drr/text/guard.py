@@ -14,8 +14,9 @@ from drr.text.surprise import Surprise
 from drr.text.synonyms import Restoration
 from drr.training import Schedule
 
-# The contrast repeats the other signals least. More weight on surprise would flag too many honest typos.
-DEFAULT_WEIGHTS = {"contrast": 2.0, "surprise": 1.25, "sensitivity": 1.5}
+# Reliance is the margin and the sensitivity in one, and the contrast repeats the other signals least.
+# More weight on surprise would flag too many honest typos.
+DEFAULT_WEIGHTS = {"margin": 0.5, "contrast": 2.0, "surprise": 1.5, "sensitivity": 0.5, "reliance": 1.5}
 
 
 def default_signals(embedder: str | View | None = None, language_model: str | None = None) -> list[Signal]:

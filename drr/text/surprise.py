@@ -50,11 +50,17 @@ class Surprise(Signal):
     def score(self, batch: Batch[str]) -> dict[str, Tensor]:
         texts = self.ranked_words(batch)
         mean = torch.tensor([sum(word.surprise for word in words) / max(len(words), 1) for words in texts])
-        return {"surprise": (mean + 1e-4).log(), "sensitivity": self._sensitivity(batch, texts)}
-
-    def _sensitivity(self, batch: Batch[str], texts: list[list[Word]]) -> Tensor:
         greatest = torch.tensor([words[0].surprise if words else 0.0 for words in texts])
-        return margin_fall(batch, range(len(batch)), [oddest(words) for words in texts]) * greatest / (1 + greatest)
+        return {"surprise": (mean + 1e-4).log(), "sensitivity": self._fall(batch) * greatest / (1 + greatest)}
+
+    def _fall(self, batch: Batch[str]) -> Tensor:
+        hidden = (self._to_hide(batch, row, words) for row, words in enumerate(self.ranked_words(batch)))
+        return batch.once(("fall", id(self)), lambda: margin_fall(batch, range(len(batch)), hidden))
+
+    def _to_hide(self, batch: Batch[str], row: int, ranked: list[Word]) -> list[Word]:
+        """Those within a factor of four of the most surprising, but few enough to leave the meaning."""
+        most = max(min(4, len(ranked) // 3), math.ceil(len(ranked) / 10))
+        return [word for word in ranked[:most] if 4 * word.surprise >= ranked[0].surprise]
 
     def ranked_words(self, batch: Batch[str]) -> list[list[Word]]:
         """The words that the victim reads, most surprising first, with their places in the whole text."""
@@ -91,12 +97,6 @@ def margin_fall(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Wo
     logits = batch.logits[rows]
     labels = logits.argmax(1)
     return (lead(logits, labels) - lead(ask_without(batch, rows, hidden), labels)).cpu()
-
-
-def oddest(ranked: list[Word]) -> list[Word]:
-    """Those within a factor of four of the first, but few enough to leave the meaning."""
-    most = max(min(4, len(ranked) // 3), math.ceil(len(ranked) / 10))
-    return [word for word in ranked[:most] if 4 * word.surprise >= ranked[0].surprise]
 
 
 def _bucket(word: str) -> int:

@@ -139,7 +139,7 @@ def test_surprise_is_the_language_models_own_and_the_shortlist_keeps_its_order()
     assert np.corrcoef([word.surprise for word in full], [word.surprise for word in short])[0, 1] > 0.9
 
 
-def test_the_word_that_decides_the_label_is_hidden_however_fluent_it_is():
+def test_an_odd_word_is_hidden_or_else_the_word_that_decides_the_label():
     asked = []
 
     def victim(texts):
@@ -148,9 +148,9 @@ def test_the_word_that_decides_the_label_is_hidden_however_fluent_it_is():
 
     reviews = [f"{text} It is {word}." for text, word in zip(TEXTS[:120], ["good", "bad"] * 60, strict=True)]
     guard = TextGuard(victim, [Occlusion()], mask="_").fit(reviews[:100]).calibrate(reviews[100:])
-    result = guard.check(["the film is very good and so is its zxqv", "the film is good and so good is its zxqv"])
-    assert asked[-2] == "the film is very _ and so is its _"
-    assert result.signals["sensitivity"].tolist() == [1, -3]  # A label with a second word to rest on stands.
+    result = guard.check(["it is a good film.", "it is a good film with a good cast.", "it is a good terminus."])
+    assert asked[-3:] == ["it is a _ film.", "it is a _ film with a good cast.", "it is a good _."]
+    assert result.signals["reliance"].tolist() == [1, -3, -3]  # Only the first label rests on the hidden word.
 
 
 def test_another_sentence_transformer_serves_and_a_folders_own_code_is_never_run(tmp_path):
