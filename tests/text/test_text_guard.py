@@ -148,8 +148,10 @@ def test_an_odd_word_is_hidden_or_else_the_word_that_decides_the_label():
 
     reviews = [f"{text} It is {word}." for text, word in zip(TEXTS[:120], ["good", "bad"] * 60, strict=True)]
     guard = TextGuard(victim, [Occlusion()], mask="_").fit(reviews[:100]).calibrate(reviews[100:])
-    result = guard.check(["it is a good film.", "it is a good film with a good cast.", "it is a good terminus."])
-    assert asked[-3:] == ["it is a _ film.", "it is a _ film with a good cast.", "it is a good _."]
+    result = guard.check(
+        ["it is a good film.", "it is a good film with a good cast.", "it is a good film to catch up estimable."]
+    )
+    assert asked[-3:] == ["it is a _ film.", "it is a _ film with a good cast.", "it is a good film to catch up _."]
     assert result.signals["reliance"].tolist() == [1, -3, -3]  # Only the first label rests on the hidden word.
 
 
