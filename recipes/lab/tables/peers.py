@@ -90,7 +90,7 @@ def wordnet() -> str:
         if "with_wordnet" in (detectors := result["detectors"])
         for attack in detectors["guard"]["attacks"]
     ]
-    return table(["Data", "Attack", *(TITLES[name] for name in columns)], rows)
+    return table(["Data", "Attack", *(TITLES[name].strip("*") for name in columns)], rows)
 
 
 def _title(name: str, entry: Mapping[str, Any]) -> str:
