@@ -76,7 +76,7 @@ def _noting(items: Iterable[Any], modality: Modality[Any], digests: list[int]) -
 
 
 def _fit_signals(signals: Sequence[Signal], batches: Iterable[Batch[Any]]) -> None:
-    observations: list[list[Any]] = [[] for _ in signals]
+    observations: list[list[Tensor]] = [[] for _ in signals]
     logits = []
     for batch in batches:
         logits.append(batch.logits)
@@ -84,15 +84,9 @@ def _fit_signals(signals: Sequence[Signal], batches: Iterable[Batch[Any]]) -> No
             if (observation := signal.observe(batch)) is not None:
                 observed.append(observation)
     for signal, observed in zip(signals, observations, strict=True):
-        joined = _joined(observed) if observed else torch.empty(0)
+        joined = torch.cat(observed) if observed else torch.empty(0)
         observed.clear()
         signal.restore(signal.fit(joined, torch.cat(logits)))
-
-
-def _joined(parts: list[Any]) -> Tensor | dict[str, Tensor]:
-    if isinstance(parts[0], Mapping):
-        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    return torch.cat(parts)
 
 
 def _measure(signals: Sequence[Signal], batch: Batch[Any]) -> dict[str, Tensor]:

@@ -29,11 +29,11 @@ class Signal(Part, ABC):
         """For those of its measurements that should not weigh 1 in the fused score, unless the guard says so."""
         return {}
 
-    def observe(self, batch: Batch[Any]) -> Tensor | Mapping[str, Tensor] | None:
+    def observe(self, batch: Batch[Any]) -> Tensor | None:
         """What `fit` needs from a batch of benign inputs. The inputs themselves stream past and are not kept."""
         return None
 
-    def fit(self, observed: Any, logits: Tensor) -> Mapping[str, Tensor]:
+    def fit(self, observed: Tensor, logits: Tensor) -> Mapping[str, Tensor]:
         """Learn from all that `observe` returned, joined along the first axis, and the victim's logits."""
         return {}
 

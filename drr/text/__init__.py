@@ -2,12 +2,10 @@
 
 from drr.text.embedders import SentenceEmbedding, UniversalSentenceEncoder
 from drr.text.guard import TextGuard, default_signals
-from drr.text.occlusion import Occlusion
 from drr.text.surprise import Surprise
 from drr.text.synonyms import Restoration
 
 __all__ = [
-    "Occlusion",
     "Restoration",
     "SentenceEmbedding",
     "Surprise",

@@ -9,14 +9,9 @@ from drr.signals import Margin, Reconstruction, Signal
 from drr.text.embedders import SentenceEmbedding
 from drr.text.explanation import TextExplanation, with_suspects
 from drr.text.modality import FIT_ROWS, Text
-from drr.text.occlusion import Occlusion
 from drr.text.surprise import Surprise
 from drr.text.synonyms import Restoration
 from drr.training import Schedule
-
-# Reliance is the margin and the sensitivity in one, and the contrast repeats the other signals least.
-# More weight on surprise would flag too many honest typos.
-DEFAULT_WEIGHTS = {"margin": 0.5, "contrast": 2.0, "surprise": 1.5, "sensitivity": 0.5, "reliance": 1.5}
 
 
 def default_signals(embedder: str | View | None = None, language_model: str | None = None) -> list[Signal]:
@@ -24,7 +19,7 @@ def default_signals(embedder: str | View | None = None, language_model: str | No
     # A narrow semantic feature leaves the decoder no choice but to rely on the label.
     objective = Objective(temperature=4.0, margin=0.3, latent=8)
     contrast = Reconstruction(view, Dense(256), objective, Schedule(steps=400), rivals=3)
-    return [Margin(), contrast, Occlusion(language_model, shortlist=None) if language_model else Occlusion()]
+    return [Margin(), contrast, Surprise(language_model, shortlist=None) if language_model else Surprise()]
 
 
 class TextGuard(Guard):
@@ -54,7 +49,8 @@ class TextGuard(Guard):
     ) -> None:
         if signals is None:
             signals = default_signals(embedder, language_model)
-            weights = {**DEFAULT_WEIGHTS, **(weights or {})}
+            # It alone rests neither on the victim's margin nor on odd words, so it repeats the others least.
+            weights = {"contrast": 1.5, **(weights or {})}
         elif embedder or language_model:
             raise ValueError("embedder and language_model configure the default signals, so they exclude signals.")
         if wordnet:

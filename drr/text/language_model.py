@@ -20,7 +20,6 @@ class Word(NamedTuple):
     end: int
     surprise: float
     """In nats."""
-    tokens: tuple[int, ...]
 
 
 class LanguageModel:
@@ -40,7 +39,6 @@ class LanguageModel:
         self._projection = self._model.get_output_embeddings()
         path = next(path for path, layer in self._model.named_modules() if layer is self._projection)
         self._model.set_submodule(path, nn.Identity())
-        self._centre = self._projection.weight.mean(0)
         self._shortlist = shortlist
         self._device = device
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
@@ -57,25 +55,14 @@ class LanguageModel:
         found: list[dict[int, Word]] = [{} for _ in texts]
         owners = windows["overflow_to_sample_mapping"]
         for owner, window, surprises in zip(owners, windows.encodings, self._surprises(windows), strict=True):
-            tokens = zip(window.word_ids, window.offsets, window.ids, surprises, strict=False)
-            for index, (start, end), token, surprise in tokens:
+            for index, (start, end), surprise in zip(window.word_ids, window.offsets, surprises, strict=False):
                 if index is not None:
-                    so_far = found[owner].get(index, Word(start, end, 0.0, ()))
-                    found[owner][index] = Word(so_far.start, end, so_far.surprise + surprise, (*so_far.tokens, token))
+                    so_far = found[owner].get(index, Word(start, end, 0.0))
+                    found[owner][index] = Word(so_far.start, end, so_far.surprise + surprise)
         return [
             [word for word in words.values() if text[word.start : word.end].strip(string.punctuation)]
             for text, words in zip(texts, found, strict=True)
         ]
-
-    def vectors(self, tokens: list[int]) -> Tensor:
-        """What each token means out of context, as a unit vector. It takes no pass of the model."""
-        return nn.functional.normalize(self._projection.weight[tokens] - self._centre)
-
-    def bags_of_tokens(self, texts: Sequence[str]) -> Tensor:
-        """The sum of each text's vectors, over the root of their number."""
-        with self._lock:
-            encoded = self._tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
-        return torch.stack([self.vectors(tokens).sum(0) / max(len(tokens), 1) ** 0.5 for tokens in encoded])
 
     def _surprises(self, windows: Any) -> list[list[float]]:
         rows = [torch.tensor(ids) for ids in windows["input_ids"]]

@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -38,29 +38,20 @@ class Surprise(Signal):
     def __post_init__(self) -> None:
         self.model = lasting_name(self.model)
 
-    def observe(self, batch: Batch[str]) -> dict[str, Tensor]:
+    def observe(self, batch: Batch[str]) -> Tensor:
         buckets = [_bucket(word) for text in parts_read(batch) for word in re.findall(r"\w+", text)]
-        return {"buckets": torch.tensor(buckets, dtype=torch.int32)}
+        return torch.tensor(buckets, dtype=torch.int32)
 
-    def fit(self, observed: Mapping[str, Tensor], logits: Tensor) -> dict[str, Tensor]:
-        buckets = observed["buckets"]
-        counts = buckets.bincount(minlength=_BUCKETS) * (_COUNTED_PER / max(len(buckets), 1))
+    def fit(self, observed: Tensor, logits: Tensor) -> dict[str, Tensor]:
+        counts = observed.bincount(minlength=_BUCKETS) * (_COUNTED_PER / max(len(observed), 1))
         return {"discounts": (1 + counts).rsqrt()}
 
     def score(self, batch: Batch[str]) -> dict[str, Tensor]:
         texts = self.ranked_words(batch)
         mean = torch.tensor([sum(word.surprise for word in words) / max(len(words), 1) for words in texts])
         greatest = torch.tensor([words[0].surprise if words else 0.0 for words in texts])
-        return {"surprise": (mean + 1e-4).log(), "sensitivity": self._fall(batch) * greatest / (1 + greatest)}
-
-    def _fall(self, batch: Batch[str]) -> Tensor:
-        hidden = (self._to_hide(batch, row, words) for row, words in enumerate(self.ranked_words(batch)))
-        return batch.once(("fall", id(self)), lambda: margin_fall(batch, range(len(batch)), hidden))
-
-    def _to_hide(self, batch: Batch[str], row: int, ranked: list[Word]) -> list[Word]:
-        """Those within a factor of four of the most surprising, but few enough to leave the meaning."""
-        most = max(min(4, len(ranked) // 3), math.ceil(len(ranked) / 10))
-        return [word for word in ranked[:most] if 4 * word.surprise >= ranked[0].surprise]
+        fall = margin_fall(batch, range(len(batch)), [_oddest(words) for words in texts])
+        return {"surprise": (mean + 1e-4).log(), "sensitivity": fall * greatest / (1 + greatest)}
 
     def ranked_words(self, batch: Batch[str]) -> list[list[Word]]:
         """The words that the victim reads, most surprising first, with their places in the whole text."""
@@ -72,8 +63,8 @@ class Surprise(Signal):
         ranked = []
         for part, span, words in zip(parts, spans_read(batch), found, strict=True):
             placed = [
-                Word(span.start + start, span.start + end, nats * float(discounts[_bucket(part[start:end])]), tokens)
-                for start, end, nats, tokens in words
+                Word(span.start + start, span.start + end, surprise * float(discounts[_bucket(part[start:end])]))
+                for start, end, surprise in words
             ]
             ranked.append(sorted(placed, key=lambda word: -word.surprise))
         return ranked
@@ -97,6 +88,12 @@ def margin_fall(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Wo
     logits = batch.logits[rows]
     labels = logits.argmax(1)
     return (lead(logits, labels) - lead(ask_without(batch, rows, hidden), labels)).cpu()
+
+
+def _oddest(ranked: list[Word]) -> list[Word]:
+    """Those within a factor of four of the first, but few enough to leave the meaning."""
+    most = max(min(4, len(ranked) // 3), math.ceil(len(ranked) / 10))
+    return [word for word in ranked[:most] if 4 * word.surprise >= ranked[0].surprise]
 
 
 def _bucket(word: str) -> int:

@@ -42,10 +42,7 @@ def test_a_loaded_guard_gives_the_same_results_and_remembers_fit(guard, folder):
         loaded.calibrate(rows(600, seed=0))
 
 
-@pytest.mark.parametrize(
-    ("name", "victim"),
-    [("format-1-rows", linear_victim), ("format-1-text", text_victim), ("format-1-text-occlusion", text_victim)],
-)
+@pytest.mark.parametrize(("name", "victim"), [("format-1-rows", linear_victim), ("format-1-text", text_victim)])
 def test_a_guard_saved_by_a_release_still_opens(name, victim):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     result = drr.load(FIXTURES / name, victim).check(expected["inputs"])

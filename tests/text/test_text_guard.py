@@ -13,7 +13,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 import drr
 from drr.metrics import auc
 from drr.signals import Disagreement
-from drr.text import Occlusion, SentenceEmbedding, Surprise, TextGuard
+from drr.text import SentenceEmbedding, Surprise, TextGuard
 from drr.text.attacks import Attempt
 from drr.text.language_model import LanguageModel
 from lab.text.measures import top_suspect_was_changed
@@ -137,22 +137,6 @@ def test_surprise_is_the_language_models_own_and_the_shortlist_keeps_its_order()
     assert [text[word.start : word.end] for word in full] == text.split()
     assert sum(word.surprise for word in full) == pytest.approx(expected, rel=1e-3)
     assert np.corrcoef([word.surprise for word in full], [word.surprise for word in short])[0, 1] > 0.9
-
-
-def test_an_odd_word_is_hidden_or_else_the_word_that_decides_the_label():
-    asked = []
-
-    def victim(texts):
-        asked.extend(texts)
-        return np.array([[0.0, 4 * text.count("good") - 4 * text.count("bad") - 1] for text in texts])
-
-    reviews = [f"{text} It is {word}." for text, word in zip(TEXTS[:120], ["good", "bad"] * 60, strict=True)]
-    guard = TextGuard(victim, [Occlusion()], mask="_").fit(reviews[:100]).calibrate(reviews[100:])
-    result = guard.check(
-        ["it is a good film.", "it is a good film with a good cast.", "it is a good film to catch up estimable."]
-    )
-    assert asked[-3:] == ["it is a _ film.", "it is a _ film with a good cast.", "it is a good film to catch up _."]
-    assert result.signals["reliance"].tolist() == [1, -3, -3]  # Only the first label rests on the hidden word.
 
 
 def test_another_sentence_transformer_serves_and_a_folders_own_code_is_never_run(tmp_path):
