@@ -16,7 +16,7 @@ from drr.signals import Signal
 from drr.text.corpora import require_corpus
 from drr.text.modality import parts_read
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\b\w{1,40}\b")  # No entry is longer, and the cache must not fill with huge strings.
 _READING = threading.Lock()  # NLTK's reader seeks in files that all threads share.
 
 
