@@ -4,11 +4,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from drr.errors import needs_extra
 from drr.text.attacks import Attempt, attack
 from drr.text.corpora import require_corpus
 from drr.text.modality import FIT_ROWS
@@ -53,7 +55,10 @@ class Bench:
         training = victims.SMALL_VICTIM if victim else victims.PAPER_VICTIMS[name]
         folder = cache_folder("text", name) / f"victim-{zlib.crc32(repr((training, rows.train)).encode()):08x}"
         if not folder.exists():
-            require_corpus("wordnet")  # Better to learn that it is missing now than after the training.
+            # Better to learn what the attacks lack now than after the training.
+            with needs_extra("recipes"):
+                import_module("drr.text.attacks.library")
+            require_corpus("wordnet")
             victims.fine_tune(training, rows.train, folder)
         return cls(
             name,
