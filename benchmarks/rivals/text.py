@@ -4,12 +4,12 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from nltk.corpus import stopwords, wordnet
+from nltk.corpus import stopwords
 from numpy.typing import NDArray
 from sklearn.covariance import MinCovDet
 from sklearn.decomposition import KernelPCA
@@ -19,6 +19,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 from drr import Batch, Guard
 from drr.streams import chunks
 from drr.text import Surprise
+from drr.text.synonyms import synonyms
 from drr.text.victims import TransformersVictim
 from rivals.contest import Peer, Scorer
 from rivals.outliers import outlier_peers
@@ -100,7 +101,7 @@ class FrequentSynonyms:
             word = match[0].lower()
             if self._uses[word] >= threshold or word in self._stop_words:
                 return match[0]
-            best = max([word, *_synonyms(word)], key=self._uses.__getitem__)
+            best = max([word, *synonyms(word)], key=self._uses.__getitem__)
             return match[0] if best == word else best
 
         return _WORD.sub(commonest, text)
@@ -109,11 +110,6 @@ class FrequentSynonyms:
         before, labels = batch.logits.double().softmax(1).max(1, keepdim=True)
         after = batch.ask([self.rewrite(text, threshold) for text in batch.items]).double().softmax(1)
         return (before - after.gather(1, labels))[:, 0].cpu()
-
-
-@cache
-def _synonyms(word: str) -> list[str]:
-    return sorted({name.lower() for sense in wordnet.synsets(word) for name in sense.lemma_names()})
 
 
 class MaskAndRefill:

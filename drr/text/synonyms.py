@@ -34,7 +34,7 @@ class Restoration(Signal):
 
     def observe(self, batch: Batch[str]) -> Tensor:
         # Only a dictionary's words are counted, so a saved guard holds no trace of a private name or number.
-        words = [word for text in parts_read(batch) for word in _WORD.findall(text.lower()) if _synonyms(word)]
+        words = [word for text in parts_read(batch) for word in _WORD.findall(text.lower()) if synonyms(word)]
         return torch.tensor([_key(word) for word in words], dtype=torch.int64)
 
     def fit(self, observed: Tensor, logits: Tensor) -> dict[str, Tensor]:
@@ -43,7 +43,7 @@ class Restoration(Signal):
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         super().restore(state)
-        _synonyms("word")  # If WordNet is missing, loading should fail, not the first request.
+        synonyms("word")  # If WordNet is missing, loading should fail, not the first request.
         self._shares = dict(zip(state["keys"].tolist(), state["shares"].tolist(), strict=True))
 
     def score(self, batch: Batch[str]) -> dict[str, Tensor]:
@@ -54,7 +54,7 @@ class Restoration(Signal):
     def rewrite(self, text: str) -> str:
         def commonest(match: re.Match[str]) -> str:
             word = match[0].lower()
-            best = max([word, *_synonyms(word)], key=self._share) if self._share(word) < self.rare else word
+            best = max([word, *synonyms(word)], key=self._share) if self._share(word) < self.rare else word
             return match[0] if best == word else best
 
         return _WORD.sub(commonest, text)
@@ -64,7 +64,7 @@ class Restoration(Signal):
 
 
 @lru_cache(maxsize=2**15)
-def _synonyms(word: str) -> list[str]:
+def synonyms(word: str) -> list[str]:
     with _READING:
         senses = require_corpus("wordnet").synsets(word)
         return sorted({name.lower() for sense in senses for name in sense.lemma_names()})
