@@ -1,4 +1,4 @@
-"""Attack the default text guard itself: how often is the victim fooled, and the text not flagged, within a budget?"""
+"""Attack the text guard itself: how often is the victim fooled, and the text not flagged, within a budget?"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -62,18 +62,20 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = command.parser("sst2", __doc__)
     parser.add_argument("--texts", type=command.count, default=200, help="how many to attack (default: 200)")
     parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=SEARCHES, help="default: both")
+    parser.add_argument("--wordnet", action="store_true", help="attack a guard that has wordnet=True")
     options = parser.parse_args(argv)
     with command.explaining_errors():
         bench = command.open_bench("sst2", options, ready_made=True)
-        guard = guards.default_guard(bench)
+        guard = guards.default_guard(bench, options.wordnet)
         rows = bench.rows(options.split)[: options.texts]
         cells: dict[str, dict[str, Any]] = {search: {} for search in options.searches}
         for search, attacker in product(cells, ATTACKERS):
             made = make_attempts(bench, guard, rows, search, attacker)
             cells[search][attacker] = success_by_budget(confirmed(guard, made, guarded=attacker != "unguarded"))
 
-    out = options.out or Path("runs", "adaptive_text.json")
-    reporting.write_json(out, {**bench.describe(options.split), "fpr": guards.FPR, "searches": cells})
+    out = options.out or Path("runs", f"adaptive_text{'_wordnet' if options.wordnet else ''}.json")
+    guard_settings = {"fpr": guards.FPR, "wordnet": options.wordnet}
+    reporting.write_json(out, {**bench.describe(options.split), **guard_settings, "searches": cells})
     reporting.print_table(
         f"Fooled and not flagged at fpr={guards.FPR}, by query budget ({bench.name}, {bench.victim_name})",
         ["Search", "Attacker", *map(str, BUDGETS)],
