@@ -3,6 +3,7 @@ import json
 import random
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -141,11 +142,14 @@ def test_the_recipe_trains_attacks_scores_and_keeps_its_attacks(toy, tmp_path, m
 
 
 @needs_textattack
-def test_the_adaptive_recipe_counts_only_what_the_guard_lets_through(toy, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--wordnet", "--searches", "pwws"]], ids=["default", "wordnet"])
+def test_the_adaptive_recipe_counts_only_what_the_guard_lets_through(toy, tmp_path, monkeypatch, options):
     import adaptive_text
 
+    monkeypatch.setattr(adaptive_text, "attack", attack := Mock(wraps=adaptive_text.attack))
     out, victim = tmp_path / "adaptive.json", Bench.open("sst2", toy).victim.name
-    adaptive_text.main(["--data", toy, "--victim", victim, "--texts", "3", "--out", str(out)])
+    adaptive_text.main(["--data", toy, "--victim", victim, "--texts", "3", "--out", str(out), *options])
+    assert ("restoration" in attack.call_args.kwargs["guard"].calibration.signals) == ("--wordnet" in options)
     for cells in json.loads(out.read_text())["searches"].values():
         assert cells["unaware"]["successes"] < cells["unguarded"]["successes"]
         rates = list(cells["unguarded"]["success_by_budget"].values())
