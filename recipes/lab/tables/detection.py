@@ -8,6 +8,7 @@ from lab.reporting import auc_with_interval
 from lab.tables.markdown import (
     ATTACK_TITLES,
     NOT_MEASURED,
+    PHOTOGRAPH_RESULTS,
     TEXT_RESULTS,
     VISION_RESULTS,
     measured,
@@ -18,6 +19,7 @@ from lab.tables.markdown import (
 )
 
 _BASELINES = ("max_softmax", "feature_squeezing")
+_HARMLESS_COLUMNS = ("Flagged: as they are", "noise of 4/255", "JPEG 90", "10% brighter", "noise of 12/255")
 _GUARD_COLUMNS = ["Default guard (95% interval)", "Its TPR at 10% / 5% FPR"]
 
 
@@ -84,8 +86,7 @@ def image_false_alarms() -> str:
         ]
         for title, result in measured(VISION_RESULTS).items()
     )
-    flagged = ["Flagged: as they are", "noise of 4/255", "JPEG 90", "10% brighter", "noise of 12/255"]
-    return table(["Data", "Accuracy [paper]", "Fit / calibration / test rows", *flagged], rows)
+    return table(["Data", "Accuracy [paper]", "Fit / calibration / test rows", *_HARMLESS_COLUMNS], rows)
 
 
 def hinges() -> str:
@@ -108,10 +109,19 @@ def overshoot() -> str:
 
 def photographs() -> str:
     rows = (
-        [name, f"{attack['successes']} of {attack['attempts']}", *_aucs(attack, *_BASELINES), *_guard(attack)]
-        for name, attack in _scored(read("photographs"))
+        [title, name, f"{attack['successes']} of {attack['attempts']}", *_aucs(attack, *_BASELINES), *_guard(attack)]
+        for title, result in measured(PHOTOGRAPH_RESULTS).items()
+        for name, attack in _scored(result)
     )
-    return table(["Attack", "Successes", "Max softmax", "Feature squeezing", *_GUARD_COLUMNS], rows)
+    return table(["Victim", "Attack", "Successes", "Max softmax", "Feature squeezing", *_GUARD_COLUMNS], rows)
+
+
+def photograph_false_alarms() -> str:
+    rows = (
+        [title, *map(percent, [result["victim"]["accuracy"], *result["flagged"].values()])]
+        for title, result in measured(PHOTOGRAPH_RESULTS).items()
+    )
+    return table(["Victim", "Accuracy", *_HARMLESS_COLUMNS], rows)
 
 
 def signals() -> str:

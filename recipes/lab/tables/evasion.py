@@ -9,16 +9,20 @@ ATTACKERS = {
     "score": "Sees the score",
 }
 _TARGETS = {"drr": "The paper's DRR", "guard": "Default guard"}
+_TEXT_RESULTS = {"adaptive_text": _TARGETS["guard"], "adaptive_text_wordnet": "With `wordnet=True`"}
 
 
 def text() -> str:
     budgets = ("100", "500", "2000")
     rows = [
-        [f"`{search}`", ATTACKERS[name], cell["attempted"], *(f"{cell['success_by_budget'][b]:.0%}" for b in budgets)]
-        for search, attackers in read("adaptive_text").get("searches", {}).items()
+        [title, f"`{search}`", ATTACKERS[name], cell["attempted"]]
+        + [f"{cell['success_by_budget'][most]:.0%}" for most in budgets]
+        for title, result in measured(_TEXT_RESULTS).items()
+        for search, attackers in result["searches"].items()
         for name, cell in attackers.items()
     ]
-    return table(["Search", "Attacker", "Texts", *(f"{most} queries" for most in budgets)], rows or [[NOT_MEASURED]])
+    header = ["Against", "Search", "Attacker", "Texts", *(f"{most} queries" for most in budgets)]
+    return table(header, rows or [[NOT_MEASURED]])
 
 
 def images() -> str:

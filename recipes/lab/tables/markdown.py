@@ -17,6 +17,11 @@ VISION_RESULTS = {
     "vision_cifar10": "CIFAR-10",
     "vision_cifar100": "CIFAR-100",
 }
+PHOTOGRAPH_RESULTS = {
+    "photographs": "ResNet-18",
+    "photographs_mobilenet": "MobileNetV3",
+    "photographs_deit": "DeiT-Ti",
+}
 PEER_RESULTS = {
     "peers_sst2": TEXT_RESULTS["text_sst2_distilbert"],
     "peers_ag_news": TEXT_RESULTS["text_ag_news_minilm"],
