@@ -29,8 +29,17 @@ def test_it_separates_attacks_at_the_promised_rate(guard, victim, digits, attack
     images = digits["test"][0]
     benign = guard.check(images)
     assert np.array_equal(benign.label, victim(images).argmax(1))
-    assert 0.02 < benign.adversarial.mean() < 0.09
+    assert benign.adversarial.mean() < 0.09
     assert auc(benign.score, guard.check(attacked).score) > 0.95
+
+
+def test_the_false_alarm_rate_is_the_one_asked_for_on_average(guard, digits):
+    images = torch.cat([digits["calibration"][0], digits["test"][0]])
+    guard, rates = ImageGuard.restored(guard.detector, None), []
+    for seed in range(12):  # One split's rate has a standard deviation of 0.015.
+        shuffled = images[np.random.default_rng(seed).permutation(len(images))]
+        rates.append(guard.calibrate(shuffled[:400], fpr=0.05).check(shuffled[400:]).adversarial.mean())
+    assert 0.035 < np.mean(rates) < 0.065
 
 
 def test_harmless_changes_pass(guard, digits):
