@@ -13,9 +13,14 @@ from drr.vision.modality import pixels
 from drr.vision.probes import LowPass, Shifted, Shrinkage
 from drr.vision.views import Denoised
 
-# Only the margin sees minimal attacks, while several signals see the others. Sensitivity and roughness are the least
-# steady under harmless noise, and the second opinion is weak where ImageNet's features are, as on house numbers.
-DEFAULT_WEIGHTS = {"margin": 2.0, "sensitivity": 0.5, "roughness": 0.75, "disagreement": 0.5}
+DEFAULT_WEIGHTS = {
+    "margin": 2.0,  # It alone sees minimal attacks, while several signals see the others.
+    "instability": 1.25,  # The best signal on large images.
+    "reconstruction": 0.75,  # Near chance when there are few images of each class.
+    "sensitivity": 0.5,  # Harmless noise raises it.
+    "roughness": 0.5,  # So do noise and a photograph's own texture.
+    "disagreement": 0.5,  # Weak where ImageNet's features are, as on house numbers.
+}
 
 
 @dataclass
