@@ -26,7 +26,7 @@ TEXT_ATTACKS = {
         "homoglyph": (80, 150),
         "masked_lm": (0, 150),
     },
-    "ag_news": {"pwws": (40, 200), "genetic": (0, 50)},
+    "ag_news": {"pwws": (40, 200), "genetic": (0, 100)},
 }
 TRAINING_IMAGES = 10_000
 NOISY_IMAGES = 500
