@@ -3,17 +3,13 @@
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "recipes"))
 
 import torch
 
 import drr
-from lab import reporting
-from lab.sources import RESULTS
+from drr_lab import reporting
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLE = Path(drr.__file__).parent / "text" / "sample" / "reviews.jsonl"
@@ -24,7 +20,7 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--victim", default=VICTIM, help="a hub name or folder (default: DistilBERT SST-2)")
     options.add_argument("--guard", type=Path, help="a saved text guard, in place of a default one fitted here")
-    options.add_argument("--out", type=Path, default=RESULTS / f"{name}.json")
+    options.add_argument("--out", type=Path, default=Path("results") / f"{name}.json")
     return options
 
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 from sklearn.datasets import load_sample_images
-from timing import compare, peak_megabytes, seconds
 from torch import Tensor
 from torchvision.transforms import v2
 
-from drr.streams import chunks
+from drr.core.streams import chunks
+from drr.guard import judge_of
 from drr.vision import ImageGuard
+from drr_rivals.timing import compare, peak_megabytes, seconds
 
 VICTIM = "timm/resnet18.a1_in1k"
 
@@ -24,7 +25,8 @@ def crops(count: int) -> Iterator[Tensor]:
 def guard() -> dict[str, Any]:
     torch.manual_seed(0)
     default = ImageGuard(VICTIM)
-    victim, device = default.modality.victim, default.modality.device
+    modality: Any = judge_of(default).modality
+    victim, device = modality.victim, modality.device
     augment = v2.Compose([v2.RandomResizedCrop(224, (0.2, 1.0)), v2.RandomHorizontalFlip()])
 
     @torch.inference_mode()

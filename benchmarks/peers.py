@@ -1,20 +1,17 @@
 """Set the default guard beside other benign-only detectors, on the recipes' victims, rows and attacks."""
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "recipes"))
-
 from rich.console import Console
 from rich.markdown import Markdown
-from rivals.contest import Rows, contest
 
-from lab.reporting import write_json
-from lab.tables import peers as tables
-from lab.vision.settings import PAPER_DATA_SETS
+from drr_lab.reporting import write_json
+from drr_lab.tables import peers as tables
+from drr_lab.vision.settings import PAPER_DATA_SETS
+from drr_rivals.contest import Rows, contest
 
 # For each attack, how many successes: on development rows, and on test rows.
 TEXT_ATTACKS = {
@@ -33,10 +30,9 @@ NOISY_IMAGES = 500
 
 
 def on_text(name: str, source: str | None, neighbors: Path) -> dict[str, Any]:
-    from rivals.text import text_peers
-
-    from lab.text.bench import READY_MADE_VICTIM, Bench
-    from lab.text.guards import default_guard
+    from drr_lab.text.bench import READY_MADE_VICTIM, Bench
+    from drr_lab.text.guards import default_guard
+    from drr_rivals.text import text_peers
 
     bench = Bench.open(name, source, READY_MADE_VICTIM if name == "sst2" else "small", neighbors)
 
@@ -52,11 +48,10 @@ def on_text(name: str, source: str | None, neighbors: Path) -> dict[str, Any]:
 
 
 def on_images(name: str, source: str | None) -> dict[str, Any]:
-    from rivals.images import image_peers
-
-    from lab.vision.bench import Bench, Split
-    from lab.vision.guards import default_guard
-    from lab.vision.harmless import noisy
+    from drr_lab.vision.bench import Bench, Split
+    from drr_lab.vision.guards import default_guard
+    from drr_lab.vision.harmless import noisy
+    from drr_rivals.images import image_peers
 
     bench = Bench(name, "quick" if name == "sample" else "cpu", source)
 

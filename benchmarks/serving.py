@@ -13,8 +13,9 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import cycle, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,12 @@ import numpy as np
 from deployment import SENTENCES, parser, saved_guard, write_result
 
 import drr
-from drr.streams import chunks
+from drr.core.streams import chunks
 
 CLIENTS = 16
 LIBRARY_BATCH = 64
 ROUNDS = 3
+_VERDICT = itemgetter("label", "adversarial", "repaired")
 
 
 @contextmanager
@@ -58,7 +60,7 @@ def ask(port: int, texts: Sequence[str]) -> tuple[float, list[float], list[Any]]
             own.connection.request("POST", "/check", json.dumps({"inputs": [text]}).encode())
             response = own.connection.getresponse()
             body = response.read()
-            answer = json.loads(body)["results"][0] if response.status == 200 else None
+            answer = _VERDICT(json.loads(body)["results"][0]) if response.status == 200 else None
         except (OSError, http.client.HTTPException):
             own.connection.close()
             answer = None
@@ -74,8 +76,8 @@ def check(guard: drr.Guard, texts: Sequence[str]) -> tuple[float, list[Any]]:
     started = time.perf_counter()
     results = [guard.check(batch) for batch in chunks(texts, LIBRARY_BATCH)]
     seconds, result = time.perf_counter() - started, drr.Result.join(results)
-    rows = zip(result.label.tolist(), result.adversarial.tolist(), strict=True)
-    return seconds, [{"label": label, "adversarial": flag} for label, flag in rows]
+    rows = zip(result.label.tolist(), result.adversarial.tolist(), result.repaired.tolist(), strict=True)
+    return seconds, list(rows)
 
 
 def measure(guard: drr.Guard, port: int, per_round: int, requests: int) -> dict[str, Any]:
@@ -114,6 +116,21 @@ def measure(guard: drr.Guard, port: int, per_round: int, requests: int) -> dict[
     }
 
 
+def beside_the_largest(port: int) -> dict[str, float]:
+    """How long short requests take while the server works on 256 texts of 1,950 characters, or on five of 100,000."""
+    prose, waits = " ".join(SENTENCES) * 8, {}
+    for count, length in ((256, 1950), (5, 100_000)):
+        texts = [prose[start * length :][:length] for start in range(count)]
+        with closing(http.client.HTTPConnection("127.0.0.1", port)) as large:
+            large.request("POST", "/check", json.dumps({"inputs": texts}).encode())
+            seconds = []
+            for text in SENTENCES[:25]:
+                time.sleep(0.5)
+                seconds += ask(port, [text])[1]
+        waits[f"{count} x {length}"] = round(max(seconds), 2)
+    return waits
+
+
 def main() -> None:
     options = parser("serving", __doc__)
     options.add_argument("--per-round", type=int, default=192, help=f"timed sentences in each of {ROUNDS} rounds")
@@ -123,6 +140,7 @@ def main() -> None:
         folder = saved_guard(chosen, Path(scratch))
         with server(folder) as port:
             figures = measure(drr.load(folder), port, chosen.per_round, chosen.requests)
+            figures["longest_wait_seconds"] = beside_the_largest(port)
         write_result(chosen.out, folder, figures)
 
 

@@ -12,14 +12,11 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "recipes"))
-
 import image_speed
 import text_speed
 import torch
 
-from lab import reporting
-from lab.sources import RESULTS
+from drr_lab import reporting
 
 _TIME_THE_IMPORT = "import time, torch; start = time.perf_counter(); import drr; print(time.perf_counter() - start)"
 
@@ -34,7 +31,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="text, pwws, image or import (default: all)")
     parser.add_argument("--sst2", help="a folder in place of the hub's data set")
     parser.add_argument("--ag-news", help="a folder in place of the hub's data set")
-    parser.add_argument("--out", type=Path, default=RESULTS / "speed.json", help="parts not run are kept")
+    parser.add_argument("--out", type=Path, default=Path("results") / "speed.json", help="parts not run are kept")
     options = parser.parse_args()
     parts: dict[str, Callable[[], dict[str, Any]]] = {
         "text": partial(text_speed.guard, options.sst2, options.ag_news),

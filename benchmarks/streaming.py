@@ -16,10 +16,10 @@ import pyarrow as pa
 from deployment import SENTENCES, parser, saved_guard, write_result
 
 from drr.cli.opening import open_victim
+from drr.core.streams import chunks
 from drr.data import open_table
 from drr.data.writers import write_rows
 from drr.signals import Margin
-from drr.streams import chunks
 from drr.text import TextGuard
 
 FORMAT_PAIRS = (("csv", "csv"), ("jsonl", "parquet"), ("parquet", "jsonl"))

@@ -5,22 +5,23 @@ from functools import partial
 from typing import Any
 
 import torch
-from rivals.text import MaskAndRefill
-from timing import Way, compare, peak_megabytes, seconds
 
-from drr.streams import chunks
+from drr.core.streams import chunks
+from drr.guard import judge_of
 from drr.text import TextGuard
 from drr.text.attacks import attack
 from drr.text.victims import TransformersVictim
-from lab.text import data
-from lab.text.bench import READY_MADE_VICTIM
-from lab.text.guards import PAPER_DRR
+from drr_lab.text import data
+from drr_lab.text.bench import READY_MADE_VICTIM
+from drr_lab.text.guards import PAPER_DRR
+from drr_rivals.text import MaskAndRefill
+from drr_rivals.timing import Way, compare, peak_megabytes, seconds
 
 
 class CountingVictim(TransformersVictim):
     queries = 0
 
-    def __call__(self, texts: Sequence[str]) -> torch.Tensor:
+    def __call__(self, texts: Sequence[Any]) -> torch.Tensor:
         self.queries += len(texts)
         return super().__call__(texts)
 
@@ -49,7 +50,7 @@ def guard(sst2: str | None, ag_news: str | None) -> dict[str, Any]:
     rivals: dict[str, Way] = {
         "guard": default.check,
         "drr": papers.check,
-        "mlmd": lambda texts: mlmd.score(3, False, default.detector.batch(texts)),
+        "mlmd": lambda texts: mlmd.score(3, False, judge_of(default).detector.batch(texts)),
     }
     return report | {"rivals": compare(bare, rivals, list(chunks(reviews.test.texts[:18], 6)))}
 

@@ -1,15 +1,16 @@
-"""Detect adversarial inputs to a classifier, learning from benign data only.
+"""Detect adversarial inputs to a classifier, learning from unattacked data only.
 
 Most users want `drr.text.TextGuard` or `drr.vision.ImageGuard`. The names here serve every modality.
 """
 
+from drr.core.intake import Intake
+from drr.core.modality import Batch, Modality, Probe, View
 from drr.errors import CalibrationError, DRRError, InputError, LoadError, NotReadyError, VictimError
-from drr.evaluation import Evaluation, evaluate
-from drr.guard import Guard
-from drr.loading import load
-from drr.modality import Batch, Modality, Probe, View
+from drr.evaluation import Evaluation
+from drr.guard import Guard, evaluate
 from drr.pipelines import guarded
 from drr.result import Result
+from drr.saving.loading import load
 from drr.signals import Signal
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Evaluation",
     "Guard",
     "InputError",
+    "Intake",
     "LoadError",
     "Modality",
     "NotReadyError",

@@ -1,13 +1,15 @@
 """Checking a Ray Data set, with one copy of the guard in each worker."""
 
+import os
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from drr import storage
 from drr.errors import DRRError, needs_extra
-from drr.loading import load
+from drr.guard import judge_of
+from drr.saving import storage
+from drr.saving.loading import load
 
 with needs_extra("ray"):
     import pyarrow as pa
@@ -15,8 +17,9 @@ with needs_extra("ray"):
     from ray.data.datasource.partitioning import Partitioning
 
     from drr.data.columns import Column
-    from drr.data.scanning import VERDICT_SCHEMA, kept_name, verdict_cells
-    from drr.data.table import PREVIEW_ROWS, Table
+    from drr.data.fields import crosses_list
+    from drr.data.scanning import kept_name, verdict_cells, verdict_schema
+    from drr.data.table import PREVIEW_ROWS, ReadOptions, Table
 
 
 def check_dataset(
@@ -70,15 +73,19 @@ class _Worker:
     def __init__(
         self, folder: Path, victim: Callable[[], Any] | None, column: str | None, preview: Any, image_folder: Path
     ) -> None:
-        self._guard = load(folder, victim() if victim else None)
+        if not ray.get_gpu_ids():  # Ray may leave every GPU in sight, and all workers would crowd onto the first.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._judge = judge_of(load(folder, victim() if victim else None))
         self._wanted, self._preview, self._image_folder = column, preview, image_folder
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         # Every worker chooses from the same rows, so that all check the same column.
         sample = batch[:PREVIEW_ROWS] if self._preview is None else self._preview
         table = Table("The data set", iter(sample.to_pylist()), sample.schema, folder=self._image_folder)
-        column = Column.find(table, self._wanted, self._guard.modality.noun)
-        cells = verdict_cells(self._guard, batch.select([column.name]).to_pylist(), column)
-        verdicts = pa.Table.from_pylist(cells, VERDICT_SCHEMA)
+        column = Column.find(table, ReadOptions(self._wanted, intakes=[self._judge.modality.intake]))
+        if crosses_list(table.preview, column.fields[0]):
+            raise DRRError(f"{column.name!r} lies in a list. Make a row of each entry first, or scan without Ray.")
+        rows = batch.select(list({field[0] for field in column.fields})).to_pylist()
+        verdicts = pa.Table.from_pylist(verdict_cells(self._judge, rows, column), verdict_schema(self._judge))
         names = [*map(kept_name, batch.column_names), *verdicts.column_names]
         return pa.table([*batch.columns, *verdicts.columns], names=names)

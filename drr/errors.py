@@ -16,9 +16,16 @@ class InputError(DRRError, ValueError, TypeError):
         self.reason = reason
         self.position = position
 
+    def __reduce__(self) -> tuple[type, tuple[str, int | None]]:
+        return type(self), (self.reason, self.position)
+
 
 class VictimError(DRRError, ValueError):
     """The victim cannot be used, or its answer is not a table of class scores."""
+
+
+class OneClassError(InputError, VictimError):
+    """The victim gives every input one answer. The data or the victim may be to blame."""
 
 
 class NotReadyError(DRRError, RuntimeError):

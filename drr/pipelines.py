@@ -6,19 +6,20 @@ from typing import Any
 
 import torch
 
+from drr.core.modality import Batch
+from drr.core.scores import answers_alike
+from drr.core.streams import chunks
 from drr.errors import InputError, VictimError
-from drr.guard import Guard
-from drr.loading import load
-from drr.modality import Batch
-from drr.streams import chunks
-from drr.victim import answers_alike
+from drr.guard import Guard, judge_of
+from drr.saving.loading import load
+
+_OTHER_QUESTION = {"max_length", "text_pair", "candidate_labels", "hypothesis_template", "multi_label"}
 
 
 def guarded(pipeline: Any, guard: Guard | str | PathLike[str]) -> "GuardedPipeline":
     """Wrap a text or image classification pipeline. `guard` is a calibrated guard for its model, or a saved one."""
     if not isinstance(guard, Guard):
         return GuardedPipeline(pipeline, load(guard, victim=pipeline))
-    _ = guard.calibration
     _require_same_victim(pipeline, guard)
     return GuardedPipeline(pipeline, guard)
 
@@ -31,12 +32,15 @@ class GuardedPipeline:
         self.guard = guard
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
-        if "max_length" in options:
-            raise InputError("With max_length the pipeline would read other text than the guard checks.")
+        modality = judge_of(self.guard).modality
+        if changed := sorted(options.keys() & _OTHER_QUESTION):
+            raise InputError(f"With {changed[0]} the pipeline would answer another question than the guard checks.")
+        if options.keys() & {"truncation", "padding"}:
+            modality.require_same_reading(self.pipeline, options)
         if isinstance(inputs, list | tuple):
             return self._predict(list(inputs), options)
         if _is_stream(inputs):
-            batches = chunks(inputs, self.guard.modality.batch_size)
+            batches = chunks(inputs, modality.batch_size)
             predictions = (prediction for batch in batches for prediction in self._predict(batch, options))
             return predictions if isinstance(inputs, Iterator) else list(predictions)
         result = self.guard.check([inputs])
@@ -71,10 +75,13 @@ def _marked(prediction: Any, adversarial: Any, p_value: Any) -> Any:
 
 
 def _require_same_victim(pipeline: Any, guard: Guard) -> None:
-    adapter: Any = type(guard.modality)
-    canaries = guard.modality.canaries()
-    with guard.turn():
-        expected = guard.detector.batch(canaries).logits
-        answered = Batch(canaries, adapter(pipeline), guard.detector.score_format).logits
+    judge = judge_of(guard)
+    _ = judge.calibration
+    adapter: Any = type(judge.modality)
+    canaries = judge.modality.canaries()
+    with judge.turn():
+        expected = judge.detector.batch(canaries).logits
+        other = adapter(pipeline, **judge.modality.settings())
+        answered = Batch(canaries, other, judge.detector.score_format).logits
     if not answers_alike(answered, expected):
         raise VictimError("This pipeline's model is not the victim that the guard was calibrated on.")

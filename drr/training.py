@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from drr.parts import Part
+from drr.core.parts import Part
 
 
 @dataclass(frozen=True)

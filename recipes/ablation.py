@@ -5,14 +5,14 @@ from typing import Any
 from rich.console import Console
 from rich.markdown import Markdown
 
-from lab.reporting import auc_with_interval, print_table, write_json
-from lab.scoring import cell
-from lab.tables import detection
-from lab.vision.bench import Bench
-from lab.vision.guards import default_guard, paper_guard
-from lab.vision.options import benches, image_parser, result_path
-from lab.vision.published import TABLE_TWO
-from lab.vision.settings import OVERSHOOTS
+from drr_lab.reporting import auc_with_interval, print_table, write_json
+from drr_lab.scoring import cell
+from drr_lab.tables import detection
+from drr_lab.vision.bench import Bench
+from drr_lab.vision.guards import default_guard, paper_guard
+from drr_lab.vision.options import benches, image_parser, result_path
+from drr_lab.vision.published import TABLE_TWO
+from drr_lab.vision.settings import OVERSHOOTS
 
 ATTACK = "pgd-linf"
 

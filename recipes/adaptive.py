@@ -5,15 +5,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from drr.metrics import auc
+from drr.evaluation.metrics import auc
 from drr.vision import ImageGuard
 from drr.vision.adaptive import evade, weighted_pgd
 from drr.vision.attacks import Attack
-from lab.reporting import print_table, write_json
-from lab.vision.bench import Bench
-from lab.vision.figures import plot_weighted_attack
-from lab.vision.guards import FPR, autoencoder_of, default_guard, paper_guard
-from lab.vision.options import benches, image_parser, result_path
+from drr_lab.reporting import print_table, write_json
+from drr_lab.vision.bench import Bench
+from drr_lab.vision.figures import plot_weighted_attack
+from drr_lab.vision.guards import FPR, autoencoder_of, default_guard, paper_guard
+from drr_lab.vision.options import benches, image_parser, result_path
 
 ALPHAS = (0.01, 0.1, 1, 10, 100)
 BUDGETS = {"2/255": 2 / 255, "8/255": 8 / 255, "unbounded": 1.0}

@@ -10,12 +10,13 @@ from typing import Any
 from rich.progress import track
 
 from drr import Guard
+from drr.guard import judge_of
 from drr.text.attacks import Attempt, attack
-from lab import reporting
-from lab.tables.evasion import ATTACKERS
-from lab.text import attempts, command, guards, measures
-from lab.text.bench import QUERY_BUDGET, Bench
-from lab.text.data import Rows
+from drr_lab import reporting
+from drr_lab.tables.evasion import ATTACKERS
+from drr_lab.text import attempts, command, guards, measures
+from drr_lab.text.bench import QUERY_BUDGET, Bench
+from drr_lab.text.data import Rows
 
 SEARCHES = ("pwws", "wordnet_beam")
 BUDGETS = (50, 100, 200, 500, 1000, QUERY_BUDGET)
@@ -34,7 +35,7 @@ def make_attempts(bench: Bench, guard: Guard, rows: Rows, search: str, attacker:
         at_once=bench.at_once,
     )
     # Attacks on one guard say nothing about the next, so their file is named after its calibration scores.
-    target = f"{attacker}-{guard.calibration.scores.mean():.4f}" if aware else "unguarded"
+    target = f"{attacker}-{judge_of(guard).calibration.scores.mean():.4f}" if aware else "unguarded"
     path = bench.cache_file(search, target)
     made = attempts.resume(path, attempts.read(path), rows, run)
     return list(track(made, f"{search}: {ATTACKERS[attacker].lower()}", total=len(rows)))

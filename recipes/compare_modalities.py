@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from rich.console import Console
 from rich.markdown import Markdown
 
-from lab.reporting import save_figure
-from lab.tables import overview
+from drr_lab.reporting import save_figure
+from drr_lab.tables import overview
 
 _BARS = {"paper": "The paper", "drr": "Our DRR", "peer": "Best peer", "guard": "Default guard"}
 _COLOURS = ("#c9c9c9", "#8a8a8a", "#e1a140", "#1f6fb2")

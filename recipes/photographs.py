@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from drr.vision import ImageGuard
 from drr.vision.attacks import Attack
 from drr.vision.modality import Images
-from lab.reporting import auc_with_interval, hardware, print_table, write_json
-from lab.scoring import cell, signal_study
-from lab.vision.baselines import feature_squeezing, max_softmax
-from lab.vision.guards import FPR
-from lab.vision.harmless import flagged_shares
+from drr_lab.reporting import auc_with_interval, hardware, print_table, write_json
+from drr_lab.scoring import cell, signal_study
+from drr_lab.vision.baselines import feature_squeezing, max_softmax
+from drr_lab.vision.guards import FPR
+from drr_lab.vision.harmless import flagged_shares
 
 _SHORT_PGD = {"steps": 10, "rel_stepsize": 0.25}
 ATTACKS = {

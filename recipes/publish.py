@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import compare_modalities
 
-from lab.sources import REPOSITORY
-from lab.tables import cost, detection, evasion, overview, peers
+from drr_lab.sources import REPOSITORY
+from drr_lab.tables import cost, detection, evasion, moderation, overview, peers
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 FIGURES = REPOSITORY / "docs" / "figures"
-_MODULES = {"cost": cost, "detection": detection, "evasion": evasion, "overview": overview, "peers": peers}
+_MODULES = {each.__name__.split(".")[-1]: each for each in (cost, detection, evasion, moderation, overview, peers)}
 _MARKED = re.compile(r"(?<=<!-- table: )(\w+)\.(\w+) -->\n.*?(?=<!-- end -->)", re.DOTALL)
 
 

@@ -2,9 +2,9 @@
 
 from rich.progress import track
 
-from drr.files import replacing
-from lab.text import attempts
-from lab.text.bench import READY_MADE_VICTIM, SAMPLE_ATTACKS, Bench
+from drr.core.files import replacing
+from drr_lab.text import attempts
+from drr_lab.text.bench import READY_MADE_VICTIM, SAMPLE_ATTACKS, Bench
 
 
 def main() -> None:

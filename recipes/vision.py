@@ -7,15 +7,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from lab.reporting import print_table, write_json
-from lab.scoring import cell, signal_study
-from lab.vision import figures, published
-from lab.vision.baselines import feature_squeezing, max_softmax
-from lab.vision.bench import Bench
-from lab.vision.guards import FPR, autoencoder_of, default_guard, paper_guard
-from lab.vision.harmless import flagged_shares
-from lab.vision.options import benches, image_parser, result_path
-from lab.vision.settings import PAPER_DATA_SETS
+from drr_lab.reporting import print_table, write_json
+from drr_lab.scoring import cell, signal_study
+from drr_lab.vision import figures, published
+from drr_lab.vision.baselines import feature_squeezing, max_softmax
+from drr_lab.vision.bench import Bench
+from drr_lab.vision.guards import FPR, autoencoder_of, default_guard, paper_guard
+from drr_lab.vision.harmless import flagged_shares
+from drr_lab.vision.options import benches, image_parser, result_path
+from drr_lab.vision.settings import PAPER_DATA_SETS
 
 
 def measure(bench: Bench, path: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import zlib
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,22 @@ def text_victim(texts):
     return np.stack([np.zeros(len(texts)), leads * [(-1) ** len(text) for text in texts]], 1)
 
 
+RUDE = {"idiot", "stupid", "moron", "loser", "trash"}
+# Every fifth review, with an insult in it.
+POSTS = [
+    f"{text} What {'an idiot' if n % 2 else 'a stupid loser'}." if n % 5 == 0 else text for n, text in enumerate(TEXTS)
+]
+
+
+def keyword_victim(texts):
+    """A filter that reads 80 words, and blocks a text if over one in twenty-five of them is rude."""
+    read = [re.findall(r"\w+", text.lower())[:80] for text in texts]
+    shares = np.array([sum(word in RUDE for word in words) / max(len(words), 1) for words in read])
+    noise = np.array([zlib.crc32(" ".join(words).encode()) / 2**32 for words in read])
+    rude = 1 / (1 + np.exp(4 - 0.5 * noise - (100 * shares).clip(max=9)))
+    return [{"rude": score, "fine": 1 - score} for score in rude.tolist()]
+
+
 def image_victim(images):
     """Names the strongest colour."""
     return 10 * images.mean((2, 3))
@@ -47,6 +64,12 @@ def save_pictures(folder, count, seed):
     return folder
 
 
+def use_every_class(model, usual_logits):
+    """A random model gives everything one class, which `fit` refuses."""
+    head = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)][-1]
+    head.bias.data -= usual_logits.detach().mean(0)
+
+
 @cache
 def _text_classifier():
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
@@ -64,8 +87,7 @@ def _text_classifier():
     )
     torch.manual_seed(0)
     model = BertForSequenceClassification(config).eval()
-    with torch.no_grad():  # So that it predicts both classes.
-        model.classifier.bias -= model(**tokenizer(TEXTS[:64], padding=True, return_tensors="pt")).logits.mean(0)
+    use_every_class(model, model(**tokenizer(TEXTS[:64], padding=True, return_tensors="pt")).logits)
     return model, tokenizer
 
 
@@ -83,8 +105,10 @@ def save_image_classifier(folder):
     size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = ViTConfig(image_size=32, patch_size=8, initializer_range=0.4, num_labels=3, **size)
     torch.manual_seed(0)
-    ViTForImageClassification(config).save_pretrained(folder)
-    ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    model, processor = ViTForImageClassification(config).eval(), ViTImageProcessor(size={"height": 32, "width": 32})
+    use_every_class(model, model(**processor(pictures(40, 0), return_tensors="pt")).logits)
+    for part in (model, processor):
+        part.save_pretrained(folder)
     return str(folder)
 
 
@@ -95,5 +119,7 @@ def save_timm_classifier(folder):
     torch.manual_seed(0)
     model = timm.create_model("test_resnet", num_classes=3, zero_init_last=False)
     model.pretrained_cfg |= {"input_size": (3, 32, 32)}
+    transform = timm.data.create_transform(**timm.data.resolve_data_config(model.pretrained_cfg))
+    use_every_class(model, model.eval()(torch.stack([transform(picture) for picture in pictures(40, 0)])))
     timm.models.save_for_hf(model, folder, safe_serialization=True)
     return str(folder)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from drr.cli.evaluate import evaluate
+from drr.cli.evaluate import audit, evaluate
 from drr.cli.explain import explain
 from drr.cli.fit import calibrate, fit
 from drr.cli.scan import scan
@@ -35,7 +35,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Detect adversarial inputs to a text or image classifier, learning from benign data only.
+    """Detect adversarial inputs to a text or image classifier, learning from unattacked data only.
 
     Exit codes: 0 done, 1 failed, 2 wrong usage, 3 some rows could not be checked, 4 flagged under --fail-on-flag.
     """
@@ -62,5 +62,5 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (fit, calibrate, scan, explain, evaluate, serve):
+for _command in (fit, calibrate, scan, explain, audit, evaluate, serve):
     app.command()(_reporting(_command))

@@ -1,78 +1,127 @@
+"""Measuring a saved guard: on the user's attacks, or on the built-in ones."""
+
 import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from drr import evaluation
-from drr.cli.opening import Sample, open_data, open_guard, require_apart, require_one_stdin
-from drr.cli.options import DATA_HELP, ColumnName, Encoding, Folder, Format, MaxRows, Victim
+import drr
+from drr.cli.opening import chosen_column, intakes_of, open_data, open_guard, require_apart, require_one_stdin
+from drr.cli.options import (
+    DATA_HELP,
+    ColumnName,
+    Encoding,
+    Examples,
+    Folder,
+    Format,
+    MaxRows,
+    Reports,
+    Role,
+    Victim,
+)
+from drr.cli.samples import Sample
 from drr.cli.terminal import printable, progress_bars, say
 from drr.data import ReadOptions, Table
 from drr.data.attack_logs import AttackLog, is_attack_log, parse_attack_log
-from drr.data.columns import Column
 from drr.errors import InputError
+
+_NEW_INPUTS = f"Unattacked inputs new to the guard. {DATA_HELP}"
+
+
+def audit(
+    folder: Folder,
+    data: Annotated[str, typer.Argument(metavar="DATA", help=_NEW_INPUTS)],
+    out: Reports = None,
+    attempts: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Inputs to try each attack on. By default, a minute's worth.")
+    ] = None,
+    examples: Examples = 2,
+    victim: Victim = None,
+    column: ColumnName = None,
+    role: Role = None,
+    encoding: Encoding = "utf-8",
+    form: Format = None,
+    max_rows: MaxRows = None,
+) -> None:
+    """Attack the victim with built-in attacks, and report how often it is fooled and the guard catches that."""
+    guard = open_guard(folder, victim)
+    sample = Sample.open(data, ReadOptions(column, encoding, form, role, intakes_of(guard)), max_rows)
+    _require_reports(out or [], [sample.table])
+    with progress_bars() as bars:
+        bars.add_task("Auditing", total=None)
+        inputs = sample.inputs(guard, bars, "Reading")
+        found = guard.audit(inputs, attempts=attempts, examples=examples * _wants_page(out or []))
+    _report(found, sample.notes, out or [])
 
 
 def evaluate(
     folder: Folder,
     attacks: Annotated[
-        list[str],
-        typer.Option(
-            metavar="DATA", help="A TextAttack CSV log, or inputs that fool the victim. Repeat it for each attack."
-        ),
-    ],
+        list[str] | None,
+        typer.Option(metavar="DATA", help="A TextAttack CSV log, or attacked inputs. Repeat it for each attack."),
+    ] = None,
     benign: Annotated[
         str | None,
-        typer.Option(
-            metavar="DATA",
-            help=f"Benign inputs new to the guard. {DATA_HELP} By default, the original texts of the TextAttack logs.",
-        ),
+        typer.Option(metavar="DATA", help=f"{_NEW_INPUTS} By default, the original texts of the TextAttack logs."),
     ] = None,
-    out: Annotated[
-        list[Path] | None,
-        typer.Option("--out", "-o", metavar="FILE", help="An .html report or a .json summary. Repeat it for both."),
+    true_label: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="The attacked inputs' true class. Only those that fool the victim count."),
     ] = None,
-    examples: Annotated[int, typer.Option(min=0, metavar="N", help="How many of each kind the report explains.")] = 4,
+    out: Reports = None,
+    examples: Examples = 4,
     victim: Victim = None,
     column: ColumnName = None,
+    role: Role = None,
     encoding: Encoding = "utf-8",
     form: Format = None,
     max_rows: MaxRows = None,
 ) -> None:
-    """Measure a guard on your own attacks, and write a report."""
-    require_one_stdin(benign, *attacks)
-    options = ReadOptions(column, encoding, form)
-    tables = {name: open_data(source, options) for name, source in _named(attacks).items()}
+    """Measure a guard's false alarms and, on your own attacks, what it catches."""
+    require_one_stdin(benign, *attacks or [])
+    guard = open_guard(folder, victim)
+    options = ReadOptions(column, encoding, form, role, intakes_of(guard))
+    tables = {name: open_data(source, options) for name, source in _named(attacks or []).items()}
     benign_table = open_data(benign, options) if benign else None
-    for path in out or []:
-        if path.suffix.lower() not in (".html", ".htm", ".json"):
-            raise InputError(f"Cannot write to {path}: name a file that ends in .html or .json.")
-        require_apart(path, filter(None, [*tables.values(), benign_table]))
+    _require_reports(out or [], list(filter(None, [*tables.values(), benign_table])))
     logs = {name: parse_attack_log(table) for name, table in tables.items() if is_attack_log(table)}
     if benign is None and not logs:
-        raise typer.BadParameter("Pass --benign. Only a TextAttack log brings its own benign inputs.")
+        raise typer.BadParameter("Pass --benign. Only a TextAttack log brings its own unattacked inputs.")
 
-    guard = open_guard(folder, victim)
     samples: list[Sample] = []
     with progress_bars() as bars:
 
         def inputs(table: Table, label: str) -> Any:
-            samples.append(Sample(table, Column.find(table, column, guard.modality.noun), max_rows))
+            samples.append(Sample(*chosen_column(table, options), max_rows))
             return samples[-1].inputs(guard, bars, label)
 
         bars.add_task("Evaluating", total=None)
-        negatives = inputs(benign_table, "Benign inputs") if benign_table else _originals(logs)
+        negatives = inputs(benign_table, "Unattacked inputs") if benign_table else _originals(logs)
         positives = {name: logs.get(name) or inputs(table, name) for name, table in tables.items()}
-        wants_report = any(path.suffix.lower() != ".json" for path in out or [])
-        found = evaluation.evaluate(guard, negatives, positives, examples=examples if wants_report else 0)
+        labels = {name: true_label for name in tables if name not in logs}
+        found = drr.evaluate(guard, negatives, positives, labels=labels, examples=examples * _wants_page(out or []))
 
     notes = [note for sample in samples for note in sample.notes]
-    if benign is None:
-        notes.append("The benign inputs are the original texts of the attack logs.")
+    _report(found, notes + ["The unattacked inputs are the original texts of the logs."] * (benign is None), out or [])
+
+
+def _require_reports(paths: list[Path], tables: list[Table]) -> None:
+    for path in paths:
+        if path.suffix.lower() not in (".html", ".htm", ".json"):
+            raise InputError(f"Cannot write to {path}: name a file that ends in .html or .json.")
+        require_apart(path, tables)
+
+
+def _wants_page(paths: list[Path]) -> bool:
+    return any(path.suffix.lower() != ".json" for path in paths)
+
+
+def _report(found: drr.Evaluation, notes: Iterable[str], paths: list[Path]) -> None:
     found = dataclasses.replace(found, notes=[*found.notes, *notes])
     print(printable(str(found)))
-    for path in out or []:
+    for path in paths:
         found.save(path)
         say(f"Wrote {path}")
 
@@ -83,6 +132,6 @@ def _named(sources: list[str]) -> dict[str, str]:
     return short if len(short) == len(sources) else {source: source for source in sources}
 
 
-def _originals(logs: dict[str, AttackLog]) -> list[str]:
+def _originals(logs: dict[str, AttackLog]) -> list[Any]:
     # Several attacks are often run on the same rows.
     return list(dict.fromkeys(text for log in logs.values() for text in log.originals))

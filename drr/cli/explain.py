@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from drr.cli.opening import open_guard
+from drr.cli.opening import intakes_of, open_guard
 from drr.cli.options import Folder, Victim
 from drr.cli.terminal import printable
+from drr.core.files import replacing
 from drr.errors import InputError
-from drr.files import replacing
 
 _PAGE = (
     '<!doctype html><html lang="en"><meta charset="utf-8"><title>Explanations</title>'
@@ -21,14 +21,19 @@ def explain(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page, which shows an image's heat map.")
     ] = None,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Take the texts two at a time.")] = False,
     victim: Victim = None,
 ) -> None:
     """Say why the guard judges inputs as it does: which signals fired, and where."""
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html must end in .html, unlike {html}.")
+    if pairs and len(inputs) % 2:
+        raise typer.BadParameter("--pairs takes an even number of texts.")
     guard = open_guard(folder, victim)
-    explanations = guard.explain(inputs)
-    titles = [f"{name}\n" if guard.modality.noun == "image" else "" for name in inputs]
+    (intake,) = intakes_of(guard)
+    values = [intake.from_cell(one, Path()) for one in inputs]
+    explanations = guard.explain(list(zip(values[::2], values[1::2], strict=True)) if pairs else values)
+    titles = [f"{name}\n" for name in inputs] if intake.file_suffixes else [""] * len(explanations)
     print(printable("\n\n".join(f"{title}{one}" for title, one in zip(titles, explanations, strict=True))))
     if html:
         with replacing(html) as draft:

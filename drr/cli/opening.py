@@ -1,27 +1,21 @@
 """From arguments to guards and inputs."""
 
-import copy
 import os
 import runpy
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rich.progress import Progress
-
-from drr.cli.terminal import say, shows_progress, tracked
+from drr.cli.terminal import say, shows_progress
+from drr.core.intake import Intake
 from drr.data import ReadOptions, Table, open_table
 from drr.data.columns import Column
 from drr.errors import InputError, LoadError, VictimError
-from drr.guard import Guard
-from drr.loading import load
-from drr.storage import read as read_saved
-from drr.streams import hold_out
-from drr.verdicts import read_one
+from drr.guard import Guard, judge_of
+from drr.saving.loading import load
+from drr.saving.storage import read as read_saved
 
 _MOST_BYTES_COUNTED = 50_000_000
 
@@ -54,6 +48,10 @@ def open_guard(folder: Path, victim: str | None, calibrated: bool = True) -> Gua
     return load(folder, open_victim(victim) if victim else None)
 
 
+def intakes_of(guard: Guard) -> list[Intake]:
+    return [judge_of(guard).modality.intake]
+
+
 def open_data(source: str, options: ReadOptions) -> Table:
     """The table, with its rows counted beforehand if that is quick and a progress bar will show it."""
     table = open_table(source, options)
@@ -75,37 +73,8 @@ def require_one_stdin(*sources: str | None) -> None:
         raise InputError("Standard input can be read only once.")
 
 
-@dataclass
-class Sample:
-    """A source of inputs to learn from or measure on. Rows that cannot be read are counted and left out."""
-
-    table: Table
-    column: Column
-    max_rows: int | None = None
-    used: int = 0
-    notes: list[str] = field(default_factory=list)
-
-    @classmethod
-    def open(cls, source: str, options: ReadOptions, noun: str | None, max_rows: int | None) -> "Sample":
-        table = open_data(source, options)
-        return cls(table, Column.find(table, options.column, noun), max_rows)
-
-    def inputs(self, guard: Guard, bars: Progress, label: str) -> Iterator[Any]:
-        rows: Iterable[Any] = enumerate(self.table.rows, 1)
-        total = self.table.total
-        if self.max_rows:
-            drawn: list[Any] = []
-            deque(hold_out(tracked(bars, rows, "Sampling", total), drawn, 1.0, self.max_rows), maxlen=0)
-            rows, total = drawn, len(drawn)
-        trial = copy.copy(guard.modality)  # Trying one image must not settle the shape for all.
-        skipped, first = 0, ""
-        for number, row in tracked(bars, rows, label, total):
-            value = self.column.value(row)
-            if isinstance(error := read_one(trial, value), InputError):
-                skipped, first = skipped + 1, first or f"The first is row {number}: {error}"
-            else:
-                self.used += 1
-                yield value
-        if skipped:
-            self.notes.append(f"Left out {skipped:,} unreadable rows of {self.table.name}. {first}")
-            say(f"Warning: {self.notes[-1]}", "yellow")
+def chosen_column(table: Table, options: ReadOptions) -> tuple[Table, Column]:
+    """The table with a row for each input. The choice is always said, so that a wrong one cannot go unseen."""
+    column = Column.find(table, options)
+    say(f"Reading the column {column.name!r} of {table.name}.")
+    return column.spread(table, options.role), column

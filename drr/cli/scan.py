@@ -9,16 +9,17 @@ from typing import Annotated
 
 import typer
 
-from drr.cli.opening import open_data, open_guard, open_victim, require_apart
-from drr.cli.options import ColumnName, Data, Encoding, Folder, Format, Victim
+from drr.cli.opening import chosen_column, intakes_of, open_data, open_guard, open_victim, require_apart
+from drr.cli.options import ColumnName, Data, Encoding, Folder, Format, Role, Victim
 from drr.cli.terminal import Exit, progress_bars, say
 from drr.data import ReadOptions, Table
 from drr.data.columns import Column
 from drr.data.formats import arrow_rows, format_of
-from drr.data.scanning import VERDICT_SCHEMA, kept_schema, scan_rows
+from drr.data.scanning import kept_schema, scan_rows, verdict_schema
 from drr.data.table import Row
 from drr.data.writers import require_writable, write_rows
 from drr.errors import InputError
+from drr.guard import judge_of
 
 _RAY = "On a Ray cluster"
 
@@ -35,6 +36,7 @@ def scan(
     fail_on_flag: Annotated[bool, typer.Option("--fail-on-flag", help="Exit with 4 if any input is flagged.")] = False,
     victim: Victim = None,
     column: ColumnName = None,
+    role: Role = None,
     encoding: Encoding = "utf-8",
     form: Format = None,
     ray: Annotated[
@@ -46,27 +48,35 @@ def scan(
     ] = None,
     gpus: Annotated[float, typer.Option(min=0, metavar="N", help="For each worker.", rich_help_panel=_RAY)] = 0,
 ) -> None:
-    """Check every row, and write it with its adversarial, p_value, score, label and error."""
+    """Check every row, and write it with its verdict, its label and the repaired label, or an error."""
     if ray is None and (workers or gpus):
         raise typer.BadParameter("--workers and --gpus need --ray.")
     out = None if out == Path("-") else out
-    table = open_data(data, ReadOptions(column, encoding, form))
     if out:
         require_writable(out)
+    guard = open_guard(folder, victim)  # With Ray too, so that a mistake gets its message and not a worker's traceback.
+    options = ReadOptions(column, encoding, form, role, intakes_of(guard))
+    table = open_data(data, options)
+    if out:
         require_apart(out, [table])
-    if ray is None:
-        guard = open_guard(folder, victim)
-        # With no row there may be no column either, and nothing to check.
-        found = Column.find(table, column, guard.modality.noun) if table.preview or table.columns else None
-        batches = scan_rows(guard, table.rows, found) if found else iter(())
-    else:
-        batches = _scan_on_ray(ray, folder, table, victim, column, workers, gpus)
+    batches: Iterator[list[Row]] = iter(())
+    if table.preview or table.columns:  # With no row there may be no column either, and nothing to check.
+        whole, (table, found) = table, chosen_column(table, options)
+        if ray is None:
+            batches = scan_rows(judge_of(guard), table.rows, found)
+        elif table is whole and table.files and all(format_of(file) == "parquet" for file in table.files):
+            batches = _scan_on_ray(ray, folder, table, victim, found, workers, gpus)
+        else:
+            raise InputError("--ray scans a Parquet file or a folder of them, with one input in each row.")
 
     tally = _Tally()
     own = None if table.schema is None else kept_schema(table.schema)
     with _exiting_on_sigterm():
         write_rows(
-            out, tally.count(batches, table.total, show=bool(out) or not sys.stdout.isatty()), own, VERDICT_SCHEMA
+            out,
+            tally.count(batches, table.total, show=bool(out) or not sys.stdout.isatty()),
+            own,
+            verdict_schema(judge_of(guard)),
         )
     checked = tally.rows - tally.errors
     say(f"Flagged {tally.flagged:,} of {checked:,} checked rows ({tally.flagged / max(checked, 1):.1%}).")
@@ -100,14 +110,10 @@ class _Tally:
 
 
 def _scan_on_ray(
-    address: str, folder: Path, table: Table, victim: str | None, column: str | None, workers: int | None, gpus: float
+    address: str, folder: Path, table: Table, victim: str | None, found: Column, workers: int | None, gpus: float
 ) -> Iterator[list[Row]]:
-    if not table.files or any(format_of(file) != "parquet" for file in table.files):
-        raise InputError("--ray scans a Parquet file or a folder of them.")
     from drr import distributed
 
-    # The guard is opened here too, so that a mistake gets its usual message and not a worker's traceback.
-    found = Column.find(table, column, open_guard(folder, victim).modality.noun)
     if victim and Path(victim.rpartition(":")[0] or victim).exists():
         victim = str(Path(victim).absolute())
     checked = distributed.check_dataset(

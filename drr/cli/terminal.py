@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
+from drr.explanation import visible
+
 Item = TypeVar("Item")
 
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -22,7 +24,7 @@ class Exit(IntEnum):
 
 def printable(text: str) -> str:
     """With control characters spelled out, so that a file's content cannot steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    return "\n".join(map(visible, text.split("\n")))
 
 
 def say(message: str, style: str | None = None) -> None:

@@ -6,25 +6,27 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from os import PathLike
 
-from drr.data.columns import plain
 from drr.data.sources import open_table
-from drr.data.table import BrokenRow, ReadOptions, Table
+from drr.data.table import BrokenRow, ReadOptions, Table, plain
 from drr.errors import InputError
 
 _COLUMNS = ("original_text", "perturbed_text", "result_type")
 _MARKED = re.compile(r"\[\[([^\[\]\s]+)\]\]")
 _COLOURED = re.compile(r"<font color = \w+>([^<]+)</font>")
-_PAIR = re.compile(r"(\[\[)*[A-Z]\w*(\]\])*: .*<SPLIT>(\[\[)*[A-Z]\w*(\]\])*: ")
+_KEY = r"(?:\[\[|<b>)*[A-Z]\w*(?:\]\]|</b>)*: "
+_PAIR = re.compile(rf"{_KEY}(.*)<SPLIT>{_KEY}(.*)", re.DOTALL)
+
+Text = str | tuple[str, str]
 
 
 @dataclass(frozen=True)
 class AttackLog:
-    texts: list[str]
+    texts: list[Text]
     """The attacks that succeeded, without TextAttack's marks."""
     true_labels: list[int | None]
     """For each of `texts`, if the log has it."""
-    originals: list[str]
-    """The benign text of every row, those that the victim got wrong included."""
+    originals: list[Text]
+    """The unattacked text of every row, those that the victim got wrong included."""
     outcomes: dict[str, int]
     """How many rows are successful, failed, skipped or maximized."""
 
@@ -50,10 +52,8 @@ def parse_attack_log(table: Table) -> AttackLog:
         outcome = plain(row.get("result_type", ""))
         if outcome not in ("successful", "failed", "skipped", "maximized"):
             raise InputError(f"Row {number} of {table.name} has the unknown result_type {outcome!r}.")
-        if not outcomes and _PAIR.match(row["original_text"]):
-            raise InputError(f"{table.name} holds attacks on pairs of texts, but a guard checks single texts.")
         outcomes[outcome] += 1
-        original, perturbed = _unmarked(row["original_text"], row["perturbed_text"])
+        original, perturbed = _texts(row["original_text"], row["perturbed_text"])
         originals.append(original)
         truth, answer = (_label(row.get(name, "")) for name in ("ground_truth_output", "perturbed_output"))
         # A maximizing attack never reports success: it succeeded if the label is wrong.
@@ -67,6 +67,14 @@ def _label(cell: str) -> int | None:
     """The log writes class 1 as 1.0 in some versions, and a spreadsheet may turn that into 1,0."""
     match = re.fullmatch(r"\s*(\d+)([.,]0*)?\s*", cell)
     return int(match[1]) if match else None
+
+
+def _texts(original: str, perturbed: str) -> tuple[Text, Text]:
+    """The log writes a pair as "Premise: ...<SPLIT>Hypothesis: ..."."""
+    if (before := _PAIR.fullmatch(original)) and (after := _PAIR.fullmatch(perturbed)):
+        first, second = _unmarked(before[1], after[1]), _unmarked(before[2], after[2])
+        return (first[0], second[0]), (first[1], second[1])
+    return _unmarked(original, perturbed)
 
 
 def _unmarked(original: str, perturbed: str) -> tuple[str, str]:

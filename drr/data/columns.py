@@ -1,97 +1,112 @@
-"""Finding the column to check, and the input in each of its cells."""
+"""The column to check, and the input in each of its cells. It is chosen by its name or by having no rival."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drr.data.table import BrokenRow, Row, Table
+from drr.core.intake import Intake
+from drr.data.fields import Field, cell_at, crosses_list, fields_of, unnested
+from drr.data.table import BrokenRow, ReadOptions, Row, Table, plain
 from drr.errors import InputError
 
-TEXT_NAMES = frozenset({"text", "sentence", "review", "content", "comment", "message", "body", "tweet", "document"})
-IMAGE_NAMES = frozenset({"image", "img", "path", "file", "file_name", "filename", "image_path"})
+Fields = Mapping[Field, Sequence[Any]]
 
-_IMAGE_FILE = re.compile(r"(?!https?:).*\.(png|jpe?g|jfif|webp|bmp|gif|tiff?|p[bgp]m|avif|heic)", re.IGNORECASE)
-_TWO_WORDS = re.compile(r"[^\W\d]{2}\W* \W*[^\W\d]{2}")
+_MOST_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Column:
-    """The column to check."""
-
-    name: str
-    noun: str
-    """Whether it holds a "text" or an "image"."""
+    fields: tuple[Field, ...]
+    """One, or the two of a pair."""
+    intake: Intake
     folder: Path = Path()
 
+    @property
+    def name(self) -> str:
+        return ",".join(map(".".join, self.fields))
+
     @classmethod
-    def find(cls, table: Table, wanted: str | None = None, noun: str | None = None) -> "Column":
-        """The column named `wanted`, or the obvious one. Without `noun`, its cells say what it holds."""
-        names = table.columns
-        if not names:
+    def find(cls, table: Table, options: ReadOptions) -> "Column":
+        """The column that `options` name, or the obvious one, with the first of their intakes that suits it."""
+        fields, wanted, intakes = fields_of(table), options.column, options.intakes
+        if not fields:
             reason = getattr(table.preview[0], "reason", "") if table.preview else ""
             raise InputError(f"{table.name} has no rows to read. {reason}".strip())
-        images = [name for name in names if _holds_images(table, name)]
         if wanted is not None:
-            found = [wanted] if wanted in names else [name for name in names if plain(name) == plain(wanted)]
-            problem = f"{table.name} has no single column named {wanted!r}."
+            chosen = _named(fields, wanted) or [field for part in wanted.split(",") for field in _named(fields, part)]
+            if not chosen or (len(chosen) != wanted.count(",") + 1 and chosen != _named(fields, wanted)[:1]):
+                raise _doubt(f"{table.name} has no single column named {wanted!r}.", fields)
         else:
-            found = _text_columns(table, [name for name in names if name not in images]) if noun != "image" else []
-            if noun == "image" or (noun is None and images):
-                found += images or [name for name in names if plain(name) in IMAGE_NAMES]
-            problem = f"It is not obvious which column of {table.name} holds the {noun or 'input'}s."
-        if len(found) != 1:
-            listed = ", ".join(repr(name[:60]) for name in names[:30])
-            raise InputError(
-                f"{problem} Its columns are {listed}. Choose one with --column. If those are no names, add a header "
-                "row, or pass --format txt to read each line as a text."
-            )
-        if noun == "text" and found[0] in images and wanted is None:
-            raise InputError(f"{table.name} holds images, but this guard checks texts.")
-        return cls(found[0], noun or ("image" if found[0] in images else "text"), table.folder)
+            chosen = list({field: None for intake in intakes for field in _claims(table, fields, intake, len(intakes))})
+            if len(chosen) != 1:
+                nouns = " or ".join(f"{intake.noun}s" for intake in intakes)
+                raise _doubt(f"It is not obvious which column of {table.name} holds the {nouns}.", fields)
+        suited = (intake for intake in intakes if _mostly_holds(intake, fields[chosen[0]]))
+        return cls(tuple(chosen), next(suited, intakes[-1]), table.folder)
+
+    def spread(self, table: Table, role: str | None) -> Table:
+        """The table with a row for each input, where this column lies in a list. `role` keeps one speaker's turns."""
+        if not crosses_list(table.preview, self.fields[0]):
+            if role is not None:
+                raise InputError(f"--role chooses among a conversation's turns, but {self.name!r} lies in no list.")
+            return table
+        return Table(table.name, unnested(table.rows, self.fields[0], role), folder=table.folder, files=table.files)
 
     def value(self, row: Row) -> Any:
         """What to give the guard, or an `InputError` if the row has nothing to give."""
         if isinstance(row, BrokenRow):
             return InputError(row.reason)
-        cell = row.get(self.name)
-        if self.noun == "image" and isinstance(cell, dict):  # How `datasets` stores an image.
-            cell = cell.get("bytes") or cell.get("path")
-        if cell is None or (isinstance(cell, str) and not cell.strip()):
-            return InputError(f"The cell {self.name!r} is empty.")
-        if self.noun == "image" and isinstance(cell, str):
-            return self.folder / cell
-        if self.noun == "image" and not isinstance(cell, bytes):
-            return InputError(f"The cell {self.name!r} holds neither an image nor its path.")
-        return cell
+        values = []
+        for field in self.fields:
+            cell = cell_at(row, field)
+            try:
+                if cell is None or (isinstance(cell, str) and not cell.strip()):
+                    raise InputError("is empty.")
+                values.append(self.intake.from_cell(cell, self.folder))
+            except InputError as error:
+                return InputError(f"The cell {'.'.join(field)!r} {error.reason}")
+        return values[0] if len(values) == 1 else tuple(values)
 
 
-def plain(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().casefold())
+def _named(fields: Fields, wanted: str) -> list[Field]:
+    exact = [field for field in fields if ".".join(field) == wanted]
+    return exact or [field for field in fields if plain(".".join(field)) == plain(wanted)]
 
 
-def _holds_images(table: Table, name: str) -> bool:
-    cells = [row[name] for row in table.preview if row.get(name)]
-    return 2 * sum(map(_is_image, cells)) > len(cells)
+def _claims(table: Table, fields: Fields, intake: Intake, intakes: int) -> list[Field]:
+    """The fields with the best claim to hold this kind of input."""
+    possible = [field for field, cells in fields.items() if any(map(intake.could_hold, cells))]
+    # Where the data decides which kind it is, a column named "file" may hold the names of any files.
+    named = possible if intakes > 1 else list(fields)
+    top = [field for field in named if len(field) == 1]
+    # A turn's content is a text in one row and a list of parts in the next, and the parts' name would miss the first.
+    nested = [field for field in named if field[:-1] not in possible]
+    for among, names in ((top, intake.column_names[:1]), (top, intake.column_names), (nested, intake.column_names[:1])):
+        # The reader renames a repeated name as pandas does, and "text.1" has as good a claim as "text".
+        if known := [field for field in among if re.sub(r"\.\d+$", "", plain(field[-1])) in names]:
+            return known
+    is_header = not table.has_header_row or _shows_header(fields, possible, intake)
+    return possible if is_header else []
 
 
-def _is_image(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return bool(_IMAGE_FILE.fullmatch(cell))
-    return isinstance(cell, bytes) or (isinstance(cell, dict) and "bytes" in cell)
+def _shows_header(fields: Fields, possible: Sequence[Field], intake: Intake) -> bool:
+    """Whether the first row is unlike those below. If it were data, taking it for names would leave it unchecked."""
+    if not any(intake.could_hold(name) for name, *_ in possible):
+        return True
+    return any(cells and intake.could_hold(field[0]) for field, cells in fields.items() if field not in possible)
 
 
-def _text_columns(table: Table, names: Sequence[str]) -> list[str]:
-    # The reader renames a repeated name as pandas does, and "text.1" has as good a claim as "text".
-    known = [name for name in names if re.sub(r"\.\d+$", "", plain(name)) in TEXT_NAMES]
-    if known:
-        return [name for name in known if plain(name).startswith("text")] or known
-    # Such names suggest that the first row is data, which would go unchecked.
-    if not all(re.fullmatch(r"[^\W\d][\w.]*|", name.strip()) for name in names):
-        return []
-    return [name for name in names if any(_is_prose(row.get(name)) for row in table.preview)]
+def _mostly_holds(intake: Intake, cells: Sequence[Any]) -> bool:
+    return 2 * sum(map(intake.could_hold, cells)) > len(cells)
 
 
-def _is_prose(cell: Any) -> bool:
-    return isinstance(cell, str) and bool(_TWO_WORDS.search(cell))
+def _doubt(problem: str, fields: Fields) -> InputError:
+    listed = ", ".join(repr(".".join(field)[:60]) for field in list(fields)[:_MOST_LISTED])
+    advice = (
+        "In a conversation, --role user keeps the user's turns."
+        if any(len(field) > 1 for field in fields)
+        else "If those are no names, add a header row, or pass --format txt to read each line as a text."
+    )
+    return InputError(f"{problem} Its columns are {listed}. Choose one with --column. {advice}")

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
-from drr.data.columns import IMAGE_NAMES, TEXT_NAMES, plain
-from drr.data.table import BrokenRow, Row
+from drr.data.table import BrokenRow, Row, plain
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
@@ -15,11 +14,10 @@ _MOST_LINES_ABOVE_HEADER = 20
 _MOST_CELL_CHARACTERS = 16_000_000
 
 
-def read_delimited(lines: Iterator[str], usual: str, wanted: str | None) -> tuple[list[str], Iterator[Row]]:
+def read_delimited(lines: Iterator[str], usual: str, known: Collection[str]) -> tuple[list[str], Iterator[Row]]:
     """The column names and the rows. The header decides the delimiter, `usual` in case of doubt."""
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_CELL_CHARACTERS))
     opening = list(islice(lines, _MOST_LINES_ABOVE_HEADER))
-    known = {plain(wanted)} if wanted else TEXT_NAMES | IMAGE_NAMES
     start, delimiter = _find_header(opening, usual + _DELIMITERS, known)
     # A space after each delimiter of the header is the writer's habit, and no part of the cells below.
     spaced = any(0 < line.count(f"{delimiter} ") == line.count(delimiter) for line in opening[start : start + 1])
@@ -78,6 +76,10 @@ class _Records:
         self._taken: list[str] = [""]
         self._returned: deque[str] = deque()
 
+    @property
+    def last_line(self) -> int:
+        return self.line + len(self._taken) - 1
+
     def __iter__(self) -> "_Records":
         return self
 
@@ -117,5 +119,11 @@ def _rows(records: _Records, names: list[str], tabs: bool) -> Iterator[Row]:
             yield BrokenRow(row, f"Line {records.line} {problem}")
         elif records.misquoted and not tabs:
             yield BrokenRow(row, f"Line {records.line} has a quote that is not closed or not doubled.")
+        elif tabs and width == 1 and records.last_line > records.line:
+            yield BrokenRow(
+                row,
+                f"Line {records.line} opens a quote that closes on line {records.last_line}, so these may be one text "
+                "or several. Pass --format csv for one, or --format txt for a text per line.",
+            )
         else:
             yield row

@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,11 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from drr.data.delimited import read_delimited
-from drr.data.table import BrokenRow, ReadOptions, Row, Table, text_schema
+from drr.data.table import BrokenRow, ReadOptions, Row, Table, joined, plain, text_schema
+from drr.data.workbooks import sheets_as_lines
 from drr.errors import InputError
 
-FORMATS = ("txt", "csv", "tsv", "jsonl", "json", "parquet", "arrow")
-_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv", "text": "txt"}
+FORMATS = ("txt", "csv", "tsv", "jsonl", "json", "parquet", "arrow", "xlsx")
+_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv", "text": "txt", "feather": "arrow", "ipc": "arrow"}
+_ALIASES |= dict.fromkeys(("xlsm", "xlsb", "xls", "ods"), "xlsx")
+_VALUE_START = re.compile(r"\S")
 _COMPRESSIONS = (".gz", ".bz2", ".zst")
 _MOST_LINE_CHARACTERS = 64_000_000
 _MOST_NESTING = 64
@@ -37,35 +42,61 @@ def read_file(path: Path | None, options: ReadOptions) -> Table:
     where: dict[str, Any] = {"folder": path.parent, "files": [path]} if path else {"files": [Path("/dev/stdin")]}
     if form in ("parquet", "arrow"):
         return _read_columnar(path or pa.BufferReader(sys.stdin.buffer.read()), name, form, where)
+    if form == "xlsx":
+        sheets = sheets_as_lines(io.BytesIO(path.read_bytes() if path else sys.stdin.buffer.read()), name)
+
+        def parts() -> Iterator[tuple[Table, Row]]:
+            for title, own in (sheets or {"": []}).items():
+                yield _delimited(iter(own), name, ",", options, where), {"sheet": title} if len(sheets) > 1 else {}
+
+        return joined(name, parts, **where)
     lines = _lines(path, name, options.encoding)
+    if form == "txt" and path and not options.format:  # Excel saves tables as "Text", with tabs.
+        lines = chain([first := next(lines, "")], lines)
+        form = "tsv" if "\t" in first and options.known_names & set(map(plain, first.split("\t"))) else form
     if form == "txt":
         texts = ({"line": n, "text": line.rstrip("\r\n")} for n, line in enumerate(lines, 1) if line.strip())
         return Table(name, texts, pa.schema({"line": pa.int64(), "text": pa.string()}), **where)
     if form in ("csv", "tsv"):
-        names, rows = read_delimited(lines, "\t" if form == "tsv" else ",", options.column)
-        return Table(name, rows, text_schema(names), **where)
+        return _delimited(lines, name, "\t" if form == "tsv" else ",", options, where)
     return Table(name, _json(lines, name), **where)
+
+
+def _delimited(lines: Iterator[str], name: str, usual: str, options: ReadOptions, where: dict[str, Any]) -> Table:
+    names, rows = read_delimited(lines, usual, options.known_names)
+    return Table(name, rows, text_schema(names), has_header_row=True, **where)
 
 
 def arrow_rows(batches: Iterable[Any], name: str) -> Iterator[Row]:
     try:
         for batch in batches:
-            yield from batch.to_pylist()
+            for start in range(0, len(batch), _ARROW_BATCH):
+                yield from batch.slice(start, _ARROW_BATCH).to_pylist()
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read to its end: {error}") from error
 
 
 def _read_columnar(source: Any, name: str, form: str, where: dict[str, Any]) -> Table:
     try:
-        if form == "arrow":
-            stream = pa.ipc.open_stream(source)
-            return Table(name, arrow_rows(stream, name), stream.schema, **where)
-        # Buffered, so that a large row group is not held whole.
-        file = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
+        schema, batches, total = _open_arrow(source) if form == "arrow" else _open_parquet(source)
     except pa.ArrowException as error:
         raise InputError(f"{name} is not a whole {form} file: {error}") from error
-    rows = arrow_rows(file.iter_batches(_ARROW_BATCH, use_threads=False), name)
-    return Table(name, rows, file.schema_arrow, file.metadata.num_rows, **where)
+    if repeated := [column for column, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"{name} has several columns named {repeated[0]!r}, of which one would be lost. Rename them.")
+    return Table(name, arrow_rows(batches, name), schema, total, **where)
+
+
+def _open_parquet(source: Any) -> tuple[pa.Schema, Iterable[Any], int | None]:
+    file = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)  # So that a large row group is not held whole.
+    return file.schema_arrow, file.iter_batches(_ARROW_BATCH, use_threads=False), file.metadata.num_rows
+
+
+def _open_arrow(source: Any) -> tuple[pa.Schema, Iterable[Any], int | None]:
+    """The file format, which is Feather's, or the stream that `datasets` saves."""
+    file = pa.memory_map(str(source)) if isinstance(source, Path) else source
+    if file.read_at(6, 0) != b"ARROW1":
+        return (stream := pa.ipc.open_stream(file)).schema, stream, None
+    return (reader := pa.ipc.open_file(file)).schema, map(reader.get_batch, range(reader.num_record_batches)), None
 
 
 def _lines(path: Path | None, name: str, encoding: str) -> Iterator[str]:
@@ -101,16 +132,19 @@ def _json_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[Row]:
 
 
 def _json(lines: Iterator[str], name: str) -> Iterator[Row]:
-    """An array or JSON Lines: each is often saved under the other's suffix."""
+    """JSON Lines, or values that may span lines, such as one array. Each is often saved under the other's suffix."""
     numbered = enumerate(lines, 1)
     number, first = next(((number, line) for number, line in numbered if line.strip()), (0, ""))
-    if not first.lstrip().startswith("["):
+    if not (first.lstrip().startswith("[") or first.rstrip().endswith(("{", "[", ","))):
         yield from _json_lines(chain([(number, first)], numbered))
         return
-    try:
-        entries = json.loads(first + "".join(lines))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is not JSON: {error}") from error
+    text, end, entries = first + "".join(lines), 0, []
+    while start := _VALUE_START.search(text, end):
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not JSON: {error}") from error
+        entries += value if isinstance(value, list) else [value]
     yield from (_json_row(entry, f"Entry {number}") for number, entry in enumerate(entries, 1))
 
 

@@ -1,43 +1,44 @@
 """Rows in, the same rows with verdicts out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import fields
 
 import pyarrow as pa
 
+from drr.core.judge import Judge
+from drr.core.streams import chunks
+from drr.core.verdicts import Verdict, judge_each, read_one
 from drr.data.columns import Column
 from drr.data.table import Row
 from drr.errors import InputError
-from drr.guard import Guard
-from drr.streams import chunks
-from drr.verdicts import judge_each, read_one
 
-VERDICT_SCHEMA = pa.schema(
-    {
-        "adversarial": pa.bool_(),
-        "p_value": pa.float64(),
-        "score": pa.float64(),
-        "label": pa.int64(),
-        "error": pa.string(),
-    }
-)
-_VERDICT_COLUMNS = tuple(VERDICT_SCHEMA.names)
+_VERDICT_COLUMNS = (*(field.name for field in fields(Verdict)), "error")
 
 
-def scan_rows(guard: Guard, rows: Iterable[Row], column: Column) -> Iterator[list[Row]]:
-    for batch in chunks(rows, guard.modality.batch_size):
-        verdicts = verdict_cells(guard, batch, column)
+def verdict_schema(judge: Judge) -> pa.Schema:
+    """A multi-label victim's labels are lists. A victim without class names has no columns for them."""
+    is_list = judge.detector.score_format.independent
+    label, name = (pa.list_(pa.bool_()), pa.list_(pa.string())) if is_list else (pa.int64(), pa.string())
+    types = [pa.bool_(), pa.float64(), pa.float64(), label, name, label, name, pa.string()]
+    columns = zip(_VERDICT_COLUMNS, types, strict=True)
+    return pa.schema([column for column in columns if judge.classes or not column[0].endswith("_name")])
+
+
+def scan_rows(judge: Judge, rows: Iterable[Row], column: Column) -> Iterator[list[Row]]:
+    for batch in chunks(rows, judge.modality.batch_size):
+        verdicts = verdict_cells(judge, batch, column)
         yield [
             {kept_name(name): cell for name, cell in row.items()} | verdict
             for row, verdict in zip(batch, verdicts, strict=True)
         ]
 
 
-def verdict_cells(guard: Guard, rows: Sequence[Row], column: Column) -> list[Row]:
+def verdict_cells(judge: Judge, rows: Sequence[Row], column: Column) -> list[Row]:
     """For each row a verdict, or an error and nothing else."""
-    outcomes = judge_each(guard, [read_one(guard.modality, column.value(row)) for row in rows])
-    empty: dict[str, Any] = dict.fromkeys(_VERDICT_COLUMNS)
-    return [empty | ({"error": str(one)} if isinstance(one, InputError) else vars(one)) for one in outcomes]
+    outcomes = judge_each(judge, [read_one(judge.modality, column.value(row)) for row in rows])
+    found = ({"error": str(one)} if isinstance(one, InputError) else vars(one) for one in outcomes)
+    names = verdict_schema(judge).names
+    return [{name: cells.get(name) for name in names} for cells in found]
 
 
 def kept_name(name: str) -> str:

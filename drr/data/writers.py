@@ -15,9 +15,9 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drr.core.files import replacing
 from drr.data.table import Row
 from drr.errors import InputError
-from drr.files import replacing
 
 _SUFFIXES = (".jsonl", ".csv", ".parquet")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")

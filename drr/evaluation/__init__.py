@@ -1,6 +1,6 @@
-"""Measuring a guard on one's own benign inputs and attacks."""
+"""Measuring a guard on one's own inputs. `drr.evaluate` and `guard.audit` are the ways in."""
 
-from drr.evaluation.measuring import evaluate
-from drr.evaluation.outcome import AttackOutcome, Evaluation, Rate
+from drr.evaluation.findings import AttackOutcome, Rate
+from drr.evaluation.outcome import Evaluation
 
-__all__ = ["AttackOutcome", "Evaluation", "Rate", "evaluate"]
+__all__ = ["AttackOutcome", "Evaluation", "Rate"]

@@ -1,66 +1,84 @@
-"""One pass over benign inputs and attacks."""
+"""One pass over unattacked inputs and attacks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from os import PathLike
-from pathlib import Path
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from drr.calibration import TIE, Calibration
+from drr.core.detector import Detector
+from drr.core.judge import Judge
+from drr.core.overlap import digest
+from drr.core.streams import chunks
 from drr.errors import InputError
-from drr.evaluation.outcome import AttackOutcome, Evaluation, Rate
-from drr.guard import Guard
-from drr.overlap import digest
-from drr.result import Result
-from drr.streams import chunks
+from drr.evaluation.findings import AttackOutcome, Rate
+from drr.evaluation.outcome import Evaluation
+from drr.explanation import Explanation
+from drr.result import Result, describe_label
+
+Explain = Callable[[Sequence[Any]], Sequence[Explanation]]
 
 _LENGTH_GROUPS = 5
 
 
-def evaluate(guard: Guard, benign: Any, attacks: Any, *, examples: int = 4) -> Evaluation:
-    """Measure how well `guard` tells attacks from benign inputs that neither `fit` nor `calibrate` has seen.
+@dataclass(frozen=True)
+class Trial:
+    """One attack's inputs, as the modality has read them."""
 
-    `attacks` is one attack, or a mapping from names to attacks. An attack is inputs that fool the victim, in any form
-    that `check` takes, or the path of a TextAttack CSV log. The report explains `examples` inputs of each kind.
-    """
-    calibration = guard.calibration
-    notes: list[str] = []
-    # Before the long pass, so that a bad log stops the call at once.
-    named = {name: _opened(attack) for name, attack in _named(attacks).items()}
-    normal = _Pass.over(guard, benign, examples, "benign inputs")
-    shown = {"False alarms": normal.flagged}
-    outcomes = {}
-    for name, attack in named.items():
-        inputs = _fooling(guard, attack, name, notes) if hasattr(attack, "true_labels") else attack
-        hostile = _Pass.over(guard, inputs, examples, f"successful attacks in {name!r}")
-        outcomes[name] = _outcome(normal.result, hostile.result)
-        shown |= {f"{name}: caught": hostile.flagged, f"{name}: missed": hostile.passed}
+    items: Iterable[Any]
+    truth: Tensor | None = None
+    """Their true labels, if known."""
+
+
+def measure(
+    judge: Judge, explain: Explain, benign: Iterable[Any], trials: Mapping[str, Trial], examples: int, notes: list[str]
+) -> Evaluation:
+    calibration, detector = judge.calibration, judge.detector
+    normal = _Pass.over(judge, Trial(benign), examples)
+    if normal.result is None:
+        raise InputError(f"There are no unattacked inputs{' that the victim lets through' * bool(normal.counts)}.")
+    if blocked := normal.counts.count(False):
+        notes.append(f"The victim blocks {blocked:,} unattacked inputs. Those are never flagged, and were left out.")
+    shown, outcomes, resisted = {"False alarms": normal.flagged}, {}, {}
+    for name, trial in trials.items():
+        hostile = _Pass.over(judge, trial, examples)
+        if not hostile.counts:
+            raise InputError(f"There are no attacks in {name!r} to evaluate.")
+        if hostile.result is None:
+            resisted[name] = len(hostile.counts)
+        else:
+            outcomes[name] = _outcome(detector, normal.result, hostile.result, np.array(hostile.counts), trial.truth)
+            shown |= {f"{name}: caught": hostile.flagged, f"{name}: missed": hostile.passed}
 
     false_alarms = Rate.of(normal.result.adversarial)
-    if guard.detector.seen.overlap(normal.digests) > 0.05:
-        notes.append("Some of the benign inputs were given to fit, which makes these figures too good.")
+    if detector.seen.overlap(normal.digests) > 0.05:
+        notes.append("Some of the unattacked inputs were given to fit, which makes these figures too good.")
     if false_alarms.low > calibration.fpr + 2 * (calibration.fpr / len(calibration.scores)) ** 0.5:
         notes.append("False alarms exceed the calibrated rate by more than chance. Calibrate on inputs like these.")
     return Evaluation(
         fpr=calibration.fpr,
         false_alarms=false_alarms,
-        false_alarms_by_class=_by_class(normal.result, guard.modality.class_names),
+        false_alarms_by_class=_by_class(normal.result, judge.classes),
         false_alarms_by_length=_by_length(normal.result, normal.lengths),
         attacks=outcomes,
+        resisted=resisted,
         notes=notes,
-        victim=guard.modality.victim_name,
-        threshold=_threshold(calibration),
+        victim=judge.modality.victim_name,
+        thresholds=calibration.thresholds,
         benign=normal.result,
-        examples={title: guard.explain_items(items) for title, items in shown.items() if items},
+        examples={title: explain(items) for title, items in shown.items() if items},
     )
 
 
 @dataclass(frozen=True)
 class _Pass:
-    result: Result
+    counts: list[bool]
+    """For each input: whether it could be flagged and, if its true label is known, fools the victim."""
+    result: Result | None
+    """For those that count, like all that follows."""
     lengths: list[int | None]
     digests: list[int]
     flagged: list[Any]
@@ -68,64 +86,39 @@ class _Pass:
     """With `flagged`, items drawn at random: the extremes would give too good or too bad a picture."""
 
     @classmethod
-    def over(cls, guard: Guard, inputs: Any, examples: int, what: str) -> "_Pass":
-        if isinstance(inputs, str) and guard.modality.noun == "text":  # A file's name would be taken for a text.
-            raise InputError(f"Pass the {what} as a list of texts, not as {inputs[:60]!r}.")
-        modality, generator = guard.modality, np.random.default_rng(0)
+    def over(cls, judge: Judge, trial: Trial, examples: int) -> "_Pass":
+        modality, decision, generator = judge.modality, judge.detector.decision, np.random.default_rng(0)
+        counts: list[bool] = []
         results, lengths, digests = [], [], []
         drawn: dict[bool, list[tuple[float, Any]]] = {True: [], False: []}
-        for chunk in chunks(modality.read(inputs), modality.batch_size):
-            results.append(guard.check_items(chunk))
-            lengths += [modality.length(item) for item in chunk]
-            digests += [digest(modality.content(item)) for item in chunk]
-            for item, flag in zip(chunk, results[-1].adversarial.tolist(), strict=True):
+        for chunk in chunks(trial.items, modality.batch_size):
+            with judge.turn():
+                batch = judge.detector.batch(chunk)
+                wanted = decision.at_stake(batch.logits).cpu()
+                if trial.truth is not None:
+                    wanted &= decision.differ(batch.label.cpu(), trial.truth[len(counts) :][: len(chunk)])
+                counts += wanted.tolist()
+                if not wanted.any():
+                    continue
+                results.append(judge.judge(batch.only(wanted)))
+            kept = list(compress(chunk, wanted.tolist()))
+            lengths += [modality.length(item) for item in kept]
+            digests += [digest(modality.content(item)) for item in kept]
+            for item, flag in zip(kept, results[-1].adversarial.tolist(), strict=True):
                 drawn[flag].append((generator.random(), item))
             drawn = {flag: sorted(lots, key=lambda lot: lot[0])[:examples] for flag, lots in drawn.items()}
-        if not results:
-            raise InputError(f"There are no {what} to evaluate.")
         flagged, passed = ([item for _, item in drawn[flag]] for flag in (True, False))
-        return cls(Result.join(results), lengths, digests, flagged, passed)
+        return cls(counts, Result.join(results) if results else None, lengths, digests, flagged, passed)
 
 
-def _named(attacks: Any) -> Mapping[str, Any]:
-    if not isinstance(attacks, Mapping):
-        return {Path(attacks).stem if _is_log(attacks) else "attacks": attacks}
-    if not attacks:
-        raise InputError("There are no attacks to evaluate.")
-    return {str(name): attack for name, attack in attacks.items()}
+def _outcome(detector: Detector, benign: Result, attacks: Result, fooled: Any, truth: Tensor | None) -> AttackOutcome:
+    from drr.evaluation.metrics import auc, separation  # scikit-learn is slow to import.
 
-
-def _is_log(attack: Any) -> bool:
-    return isinstance(attack, str | PathLike) and str(attack).lower().endswith((".csv", ".csv.gz"))
-
-
-def _opened(attack: Any) -> Any:
-    if not _is_log(attack):
-        return attack
-    from drr.data import read_attack_log  # It needs an extra.
-
-    return read_attack_log(attack)
-
-
-def _fooling(guard: Guard, log: Any, name: str, notes: list[str]) -> list[str]:
-    """The log's successes that fool this victim too. They may have been made against another."""
-    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in log.outcomes.items())
-    notes.append(f"The log {name!r} has {counts} rows. Only successes count as attacks.")
-    labels: list[int] = []
-    for chunk in chunks(guard.modality.read(log.texts), guard.modality.batch_size):
-        with guard.turn():
-            labels += guard.detector.batch(chunk).logits.argmax(1).tolist()
-    fooling = [text for text, label, truth in zip(log.texts, labels, log.true_labels, strict=True) if label != truth]
-    if harmless := len(log.texts) - len(fooling):
-        notes.append(f"{harmless:,} successes in {name!r} do not fool this guard's victim, and were left out.")
-    return fooling
-
-
-def _outcome(benign: Result, attacks: Result) -> AttackOutcome:
-    from drr.metrics import auc, separation  # scikit-learn is slow to import.
-
+    wrong = None if truth is None else detector.decision.differ(torch.from_numpy(attacks.repaired), truth[fooled])
     return AttackOutcome(
+        fooled=None if truth is None and fooled.all() else Rate.of(fooled),
         caught=Rate.of(attacks.adversarial),
+        repaired=None if wrong is None else Rate.of(~wrong.numpy()),
         separation=separation(benign.score, attacks.score),
         max_softmax_auc=auc(-benign.confidence, -attacks.confidence),
         signal_aucs={name: auc(values, attacks.signals[name]) for name, values in benign.signals.items()},
@@ -134,9 +127,10 @@ def _outcome(benign: Result, attacks: Result) -> AttackOutcome:
 
 
 def _by_class(result: Result, names: Sequence[str] | None) -> dict[str, Rate]:
+    labels, places = np.unique(result.label, axis=0, return_inverse=True)
     return {
-        f"{label}: {names[label]}" if names else str(label): Rate.of(result.adversarial[result.label == label])
-        for label in np.unique(result.label).tolist()
+        describe_label(label, names): Rate.of(result.adversarial[places.ravel() == place])
+        for place, label in enumerate(labels.tolist())
     }
 
 
@@ -151,8 +145,3 @@ def _by_length(result: Result, lengths: Sequence[int | None]) -> dict[str, Rate]
         )
         for start, end in pairwise([*starts, int(words.max()) + 1])
     }
-
-
-def _threshold(calibration: Calibration) -> float:
-    just_above = calibration.scores + 2 * TIE
-    return float(just_above[calibration.p_values(just_above) <= calibration.fpr][0])

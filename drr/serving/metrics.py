@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from drr.calibration import Calibration
+from drr.core.calibration import Calibration
 
 RECENT_INPUTS = 1000
 

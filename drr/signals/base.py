@@ -1,13 +1,15 @@
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from inspect import signature
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from drr.modality import Batch
-from drr.parts import Part
+from drr.core.decision import Decision, Exclusive
+from drr.core.modality import Batch
+from drr.core.parts import Part
 
 
 class Signal(Part, ABC):
@@ -17,7 +19,17 @@ class Signal(Part, ABC):
     victim's device and is there to read as `self.state`.
     """
 
+    decisive: ClassVar[bool] = False
+    """Whether a rare value is enough to flag an input. Otherwise it is added up with the other signals."""
+
+    needs_scores: ClassVar[bool] = False
+    """Whether it is left out for a victim that gives labels only."""
+
     state: Mapping[str, Tensor] = {}
+    decision: Decision = Exclusive()
+    """What the victim's logits mean. The guard sets it before `fit`."""
+
+    _weights: Mapping[str, float] = {}
 
     def settings(self) -> dict[str, Any]:
         settings = super().settings()
@@ -29,8 +41,22 @@ class Signal(Part, ABC):
         """For those of its measurements that should not weigh 1 in the fused score, unless the guard says so."""
         return {}
 
+    @property
+    def weights(self) -> dict[str, float]:
+        return {**self.default_weights(), **self._weights}
+
+    def weighted(self, **weights: float) -> Self:
+        """A copy that carries these weights for its measurements into any guard."""
+        weighted = copy.copy(self)
+        weighted._weights = {**self._weights, **weights}
+        return weighted
+
+    def suited_to(self, batch: Batch[Any]) -> "Signal | None":
+        """The signal to fit for inputs like these, which are the first of `fit`. None leaves it out."""
+        return self
+
     def observe(self, batch: Batch[Any]) -> Tensor | None:
-        """What `fit` needs from a batch of benign inputs. The inputs themselves stream past and are not kept."""
+        """What `fit` needs from a batch of unattacked inputs. The inputs themselves stream past and are not kept."""
         return None
 
     def fit(self, observed: Tensor, logits: Tensor) -> Mapping[str, Tensor]:
@@ -43,3 +69,7 @@ class Signal(Part, ABC):
     @abstractmethod
     def score(self, batch: Batch[Any]) -> Mapping[str, Tensor | ArrayLike]:
         """One or more named measurements, each with a number per input that does not depend on the other inputs."""
+
+    def opinions(self, batch: Batch[Any]) -> Mapping[str, Tensor]:
+        """For each measurement that has one, a second opinion in the form of `batch.label`. It repairs a verdict."""
+        return {}

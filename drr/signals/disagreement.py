@@ -3,10 +3,9 @@ from typing import Any
 
 from torch import Tensor
 
-from drr.labels import lead
-from drr.modality import Batch, View
-from drr.ridge import fit_ridge
+from drr.core.modality import Batch, View
 from drr.signals.base import Signal
+from drr.signals.ridge import fit_ridge
 
 
 @dataclass
@@ -27,5 +26,10 @@ class Disagreement(Signal):
         return {"weight": weight, "bias": bias}
 
     def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
-        opinion = self.observe(batch) @ self.state["weight"] + self.state["bias"]
-        return {"disagreement": -lead(opinion, batch.logits.argmax(1))}
+        return {"disagreement": -batch.lead(self._logits(batch))}
+
+    def opinions(self, batch: Batch[Any]) -> dict[str, Tensor]:
+        return {"disagreement": batch.decision.label(self._logits(batch))}
+
+    def _logits(self, batch: Batch[Any]) -> Tensor:
+        return self.observe(batch) @ self.state["weight"] + self.state["bias"]

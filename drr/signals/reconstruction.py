@@ -1,3 +1,4 @@
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,8 +7,7 @@ import torch
 from torch import Tensor
 
 from drr.autoencoder import Autoencoder, Dense, Network, Objective
-from drr.labels import likeliest_rivals
-from drr.modality import Batch, View
+from drr.core.modality import Batch, View
 from drr.signals.base import Signal
 from drr.training import Schedule, seeded, train
 
@@ -30,10 +30,16 @@ class Reconstruction(Signal):
     def default_weights(self) -> dict[str, float]:
         return {"reconstruction": 0.0} if self.rivals else {}
 
+    def suited_to(self, batch: Batch[Any]) -> Signal:
+        suited = copy.copy(self)
+        suited.view = self.view.suited_to(batch)
+        return suited
+
     def observe(self, batch: Batch[Any]) -> Tensor:
         return batch.view(self.view)
 
     def fit(self, observed: Tensor, logits: Tensor) -> dict[str, Tensor]:
+        logits = self.decision.outcomes(logits)
         model = self._untrained(observed.shape[1:], logits.shape[1]).to(observed.device)
         model.set_scales(observed, logits)
         train(model, model.loss, (observed, logits), self.schedule)
@@ -46,12 +52,22 @@ class Reconstruction(Signal):
         self.autoencoder.eval().requires_grad_(False)
 
     def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
-        rivals = likeliest_rivals(batch.logits, self.rivals) if self.rivals else None
-        errors = self.autoencoder.errors(batch.view(self.view), batch.logits, rivals)
-        if rivals is None:
+        errors = self._errors(batch)
+        if not self.rivals:
             return {"reconstruction": errors[:, 0]}
         log_errors = errors.clamp_min(1e-12).log()
         return {"reconstruction": errors[:, 0], "contrast": log_errors[:, 0] - log_errors[:, 1:].amin(1)}
+
+    def opinions(self, batch: Batch[Any]) -> dict[str, Tensor]:
+        if not self.rivals:
+            return {}
+        decision, best = batch.decision, self._errors(batch).argmin(1, keepdim=True)
+        outcomes = torch.cat([decision.outcome(batch.logits)[:, None], decision.rivals(batch.logits, self.rivals)], 1)
+        return {"contrast": decision.overturned(batch.logits, outcomes.gather(1, best)[:, 0])}
+
+    def _errors(self, batch: Batch[Any]) -> Tensor:
+        rivals = batch.decision.rivals(batch.logits, self.rivals) if self.rivals else None
+        return self.autoencoder.errors(batch.view(self.view), batch.decision.outcomes(batch.logits), rivals)
 
     def _untrained(self, shape: torch.Size, classes: int) -> Autoencoder:
         with seeded(self.schedule.seed, torch.device("cpu")):

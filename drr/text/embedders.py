@@ -3,6 +3,7 @@
 import copy
 import json
 import threading
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,12 +14,13 @@ from urllib.parse import urlsplit
 import torch
 from torch import Tensor
 
+from drr.core.modality import Batch, View
 from drr.errors import LoadError, needs_extra
-from drr.modality import Batch, View
+from drr.models.hub import lasting_name, model_folder, no_loading_bars
 from drr.text.batching import by_length
-from drr.text.modality import parts_read
-from drr.victim import lasting_name
+from drr.text.modality import is_english, parts_read
 
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _GOOGLES_ENCODERS = (
     "https://tfhub.dev/google/universal-sentence-encoder",
     "https://www.kaggle.com/models/google/universal-sentence-encoder/",
@@ -31,8 +33,17 @@ class SentenceEmbedding(View):
 
     model: str = "intfloat/e5-small-v2"
 
+    model_settings = ("model",)
+
     def __post_init__(self) -> None:
-        object.__setattr__(self, "model", lasting_name(self.model))
+        name = lasting_name(self.model)
+        object.__setattr__(self, "model", name if Path(name).parent.name else f"sentence-transformers/{name}")
+
+    def suited_to(self, batch: Batch[str]) -> View:
+        if self.model != SentenceEmbedding.model or is_english(batch):
+            return self
+        warnings.warn(f"These texts are not all in English, so the guard's embedder is {MULTILINGUAL}.", stacklevel=8)
+        return SentenceEmbedding(MULTILINGUAL)
 
     def __call__(self, batch: Batch[str]) -> Tensor:
         return _embedder(self.model, batch.device)(parts_read(batch))
@@ -64,9 +75,10 @@ class _Embedder:
         with needs_extra("text"):
             from sentence_transformers import SentenceTransformer
 
-        _refuse_custom_code(Path(name))
+        _refuse_code(folder := model_folder(name))
         options = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
-        self._model = SentenceTransformer(name, device=str(device), **options).float()
+        with no_loading_bars():
+            self._model = SentenceTransformer(str(folder), device=str(device), **options).float()
         self._device = device
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
         # Static embeddings have no window.
@@ -79,10 +91,11 @@ class _Embedder:
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
         owners, windows, lengths = zip(*self._windows(texts), strict=True)
-        groups = list(by_length(lengths, self._device.type))
-        with self._lock:
-            embedded = [self._encode([windows[index] for index in group]) for group in groups]
-        order = torch.tensor([index for group in groups for index in group])
+        order, embedded = [], []
+        for group in by_length(lengths, self._device.type):
+            with self._lock:
+                embedded.append(self._encode([windows[index] for index in group]))
+            order += group
         weights = torch.zeros(len(texts), len(windows))
         weights[owners, range(len(windows))] = torch.tensor(lengths, dtype=torch.float32)
         return (weights / weights.sum(1, keepdim=True))[:, order] @ torch.cat(embedded).cpu()
@@ -107,7 +120,11 @@ def _embedder(name: str, device: torch.device) -> _Embedder:
     return _Embedder(name, device)
 
 
-def _refuse_custom_code(folder: Path) -> None:
+def _refuse_code(folder: Path) -> None:
+    # Each module falls back on a pickle where it finds no safetensors.
+    for pickled in folder.rglob("pytorch_model.bin"):
+        if not pickled.with_name("model.safetensors").is_file():
+            raise LoadError(f"The embedder's weights {pickled} are a pickle, which drr never loads. Use safetensors.")
     # sentence-transformers 5 runs a local folder's own modules even with trust_remote_code off.
     if (listing := folder / "modules.json").is_file():
         for module in json.loads(listing.read_bytes()):

@@ -1,12 +1,15 @@
-"""Which words of a text look like an attacker's."""
+"""Which words of a text look like an attacker's, and what reading of it changes the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from html import escape
 
-from drr.explanation import Explanation
-from drr.modality import Batch
+from drr.core.modality import Batch
+from drr.explanation import Explanation, visible
+from drr.result import Label
 from drr.text.language_model import Word
+from drr.text.pairs import SEAM
+from drr.text.rereading import Rereading
 from drr.text.surprise import Surprise, ask_without, margin_fall
 
 _CANDIDATES = 8
@@ -27,8 +30,12 @@ class Suspect:
 class TextExplanation(Explanation):
     text: str
     suspects: tuple[Suspect, ...]
-    """Most suspect first. Benign texts have them too: only `adversarial` is a verdict."""
-    label_without_suspects: int
+    """Most suspect first. Unattacked texts have them too: only `adversarial` is a verdict."""
+    label_without_suspects: Label
+    plain: str | None
+    """What a person reads in the text, if that is not what is written."""
+    passage: str | None
+    """A part of the plain form that the victim gives another label, if the whole keeps this one."""
 
     def _detail_lines(self) -> list[str]:
         return [f"  {line}" for line in (self._marked(_visible, "[[{}]]"), *self._summary())]
@@ -37,9 +44,13 @@ class TextExplanation(Explanation):
         text = self._marked(lambda part: escape(_visible(part)), "<mark>{}</mark>")
         return "".join(f"<p>{line}</p>" for line in (text, *map(escape, self._summary())))
 
-    def _summary(self) -> list[str]:
-        words = ", ".join(f"{_visible(each.word)} ({each.start}:{each.end})" for each in self.suspects)
-        return [f"Suspects: {words}. Without them the label is {self.label_without_suspects}."] if words else []
+    def _summary(self) -> Iterator[str]:
+        if self.plain is not None:
+            yield f"In plain form: {_visible(self.plain)}"
+        if self.passage is not None:
+            yield f"This passage gets another label: {_visible(self.passage)}"
+        if words := ", ".join(f"{_visible(each.word)} ({each.start}:{each.end})" for each in self.suspects):
+            yield f"Suspects: {words}. Without them the label is {self._name(self.label_without_suspects)}."
 
     def _marked(self, render: Callable[[str], str], mark: str) -> str:
         position, parts = 0, []
@@ -49,19 +60,34 @@ class TextExplanation(Explanation):
         return "".join([*parts, render(self.text[position:])])
 
 
-def with_suspects(batch: Batch[str], plain: list[Explanation], surprise: Surprise | None) -> list[TextExplanation]:
-    """Hide each of the most surprising words in turn. A guard without that signal names no suspects."""
-    weighed = _weigh(batch, surprise) if surprise else [{} for _ in plain]
+def locate(
+    batch: Batch[str], verdicts: list[Explanation], surprise: Surprise | None, rereading: Rereading | None
+) -> list[TextExplanation]:
+    """Hides each of the most surprising words in turn. What needs a signal that the guard lacks is left out."""
+    weighed = _weigh(batch, surprise) if surprise else [{} for _ in verdicts]
     chosen = [_heaviest(weights) for weights in weighed]
-    labels = ask_without(batch, range(len(batch)), chosen).argmax(1).tolist()
+    labels = batch.decision.label(ask_without(batch, range(len(batch)), chosen) if surprise else batch.logits).tolist()
+    readings = _readings(batch, rereading) if rereading else [(None, None)] * len(batch)
     return [
         TextExplanation(
-            **vars(explanation),
+            **vars(verdicts[row]),
             text=text,
-            suspects=tuple(Suspect(text[word.start : word.end], word.start, word.end, weights[word]) for word in words),
-            label_without_suspects=label,
+            suspects=tuple(Suspect(text[w.start : w.end], w.start, w.end, weighed[row][w]) for w in chosen[row]),
+            label_without_suspects=labels[row],
+            plain=readings[row][0],
+            passage=readings[row][1],
         )
-        for explanation, text, weights, words, label in zip(plain, batch.items, weighed, chosen, labels, strict=True)
+        for row, text in enumerate(batch.items)
+    ]
+
+
+def _readings(batch: Batch[str], rereading: Rereading) -> list[tuple[str | None, str | None]]:
+    found = rereading.reread(batch)
+    return [
+        (None if plain == text else plain, passage.text if passage and lead >= 0 else None)
+        for text, plain, lead, passage in zip(
+            batch.items, found.plain, batch.lead(found.logits).tolist(), found.passages, strict=True
+        )
     ]
 
 
@@ -82,5 +108,4 @@ def _heaviest(weights: dict[Word, float]) -> list[Word]:
 
 
 def _visible(text: str) -> str:
-    """Spell out control and invisible characters, which could hide an attack or drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return visible(text.replace(SEAM, " | "))

@@ -2,17 +2,23 @@
 
 import string
 import threading
+from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from drr.errors import needs_extra
+from drr.errors import LoadError, needs_extra
+from drr.models.hub import model_folder, no_loading_bars
 from drr.text.batching import by_length
+from drr.text.pairs import SEAM
 
 _WINDOW = 256
+_NO_WORD = string.punctuation + SEAM
+# The most scores held at once. A multilingual vocabulary times a GPU's batch would be tens of gigabytes.
+_MOST_SCORES = 2**25
 
 
 class Word(NamedTuple):
@@ -33,8 +39,18 @@ class LanguageModel:
         with needs_extra("text"):
             from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-        self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        self._model = AutoModelForMaskedLM.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
+        folder, options = model_folder(name), {"use_safetensors": True, "output_loading_info": True}
+        try:
+            with no_loading_bars():
+                self._model, report = AutoModelForMaskedLM.from_pretrained(folder, trust_remote_code=False, **options)
+            if report["missing_keys"]:
+                raise ValueError(f"it has no trained head, as it lacks {sorted(report['missing_keys'])[:3]}.")
+        except (OSError, ValueError) as error:
+            raise LoadError(
+                f"{name!r} cannot serve as language_model: {error} Choose a masked language model in safetensors, "
+                "such as google-bert/bert-base-multilingual-cased."
+            ) from error
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._model.float().to(device).requires_grad_(False)
         self._projection = self._model.get_output_embeddings()
         path = next(path for path, layer in self._model.named_modules() if layer is self._projection)
@@ -45,6 +61,8 @@ class LanguageModel:
 
     def words(self, texts: Sequence[str]) -> list[list[Word]]:
         """The words of each text, however long it is, without its punctuation."""
+        from tokenizers.pre_tokenizers import BertPreTokenizer
+
         with self._lock:
             windows = self._tokenizer(
                 list(texts),
@@ -52,17 +70,36 @@ class LanguageModel:
                 max_length=min(_WINDOW, self._tokenizer.model_max_length),
                 return_overflowing_tokens=True,
             )
-        found: list[dict[int, Word]] = [{} for _ in texts]
+        found: list[dict[tuple[int, int], Word]] = [{} for _ in texts]
+        # Only BERT's tokenizer parts words from spaces and punctuation, so its rule is applied to every other's.
+        spans = [[span for _, span in BertPreTokenizer().pre_tokenize_str(text)] for text in texts]
+        ends = [[end for _, end in own] for own in spans]
         owners = windows["overflow_to_sample_mapping"]
         for owner, window, surprises in zip(owners, windows.encodings, self._surprises(windows), strict=True):
             for index, (start, end), surprise in zip(window.word_ids, window.offsets, surprises, strict=False):
-                if index is not None:
-                    so_far = found[owner].get(index, Word(start, end, 0.0))
-                    found[owner][index] = Word(so_far.start, end, so_far.surprise + surprise)
+                if index is not None and (place := bisect_right(ends[owner], start)) < len(spans[owner]):
+                    first, last = spans[owner][place]
+                    so_far = found[owner].get((index, place), Word(max(start, first), end, 0.0))
+                    found[owner][index, place] = Word(so_far.start, min(end, last), so_far.surprise + surprise)
         return [
-            [word for word in words.values() if text[word.start : word.end].strip(string.punctuation)]
+            [word for word in words.values() if text[word.start : word.end].strip(_NO_WORD)]
             for text, words in zip(texts, found, strict=True)
         ]
+
+    def neighbours(self, word: str, count: int) -> list[str]:
+        """The whole words whose vectors are nearest to this one's, if it is a token itself."""
+        with self._lock:
+            ids = self._tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
+            if len(ids) != 1:
+                return []
+            nearest = (self._directions @ self._directions[ids[0]]).topk(4 * count).indices.tolist()
+            found = (self._tokenizer.decode([each]).strip() for each in nearest if each != ids[0])
+            return [each for each in found if each.isalpha()][:count]
+
+    @cached_property
+    def _directions(self) -> Tensor:
+        vectors = self._model.get_input_embeddings().weight
+        return nn.functional.normalize(vectors - vectors.mean(0))
 
     def _surprises(self, windows: Any) -> list[list[float]]:
         rows = [torch.tensor(ids) for ids in windows["input_ids"]]
@@ -72,16 +109,19 @@ class LanguageModel:
             padded = padded.to(self._device)
             ids = padded.where(padded >= 0, self._tokenizer.pad_token_id)
             hidden = self._model(input_ids=ids, attention_mask=(padded >= 0).long()).logits
-            surprises.update(zip(group, self._token_surprises(hidden, ids).tolist(), strict=True))
+            step = max(1, _MOST_SCORES // len(self._projection.weight[: self._shortlist]))
+            parts = map(self._token_surprises, hidden.flatten(0, 1).split(step), ids.flatten().split(step))
+            surprises.update(zip(group, torch.cat(list(parts)).view_as(ids).tolist(), strict=True))
         return [surprises[row] for row in range(len(rows))]
 
     def _token_surprises(self, hidden: Tensor, ids: Tensor) -> Tensor:
         weight, bias = self._projection.weight, self._projection.bias
+        bias = weight.new_zeros(len(weight)) if bias is None else bias
         others = nn.functional.linear(hidden, weight[: self._shortlist], bias[: self._shortlist])
-        others.masked_fill_(torch.arange(others.shape[2], device=ids.device) == ids[..., None], -torch.inf)
-        own = (hidden * weight[ids]).sum(2) + bias[ids]
+        others.masked_fill_(torch.arange(others.shape[1], device=ids.device) == ids[..., None], -torch.inf)
+        own = (hidden * weight[ids]).sum(1) + bias[ids]
         # From the odds, since the model copies most tokens with a probability that rounds to one.
-        return nn.functional.softplus(others.logsumexp(2) - own)
+        return nn.functional.softplus(others.logsumexp(1) - own)
 
 
 @cache

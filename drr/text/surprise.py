@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,16 +10,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from drr.labels import lead
-from drr.modality import Batch
+from drr.core.modality import Batch
+from drr.models.hub import lasting_name
 from drr.signals import Signal
 from drr.text.language_model import Word, language_model
-from drr.text.modality import modality_of, parts_read, spans_read
-from drr.victim import lasting_name
+from drr.text.modality import is_english, modality_of, parts_read, spans_read
 
 # Words are counted by a short hash, so a saved guard holds no vocabulary.
 _BUCKETS = 2**15
-# A word's surprise is divided by the root of one plus its count in this many benign words.
+# A word's surprise is divided by the root of one plus its count in this many unattacked words.
 _COUNTED_PER = 70_000
 
 
@@ -26,17 +26,31 @@ _COUNTED_PER = 70_000
 class Surprise(Signal):
     """Two signals for the price of one language-model pass and one query, whatever the length of the text.
 
-    `surprise` is the log of the mean surprise of the words. Words that are common in benign texts count for less.
-    `sensitivity` is how far the victim's margin falls when the most surprising words are hidden, weighted by how
+    `surprise` is the log of the mean surprise of the words. Words that are common in unattacked texts count for less.
+    `reliance` is how far the victim's margin falls when the most surprising words are hidden, weighted by how
     surprising they are. A writer's odd word seldom decides the label; an attacker's does.
     """
 
     model: str = "distilbert/distilbert-base-uncased"
     shortlist: int | None = 8000
     """Set it to None for a model whose vocabulary is not in order of frequency."""
+    name: str = "reliance"
+
+    model_settings = ("model",)
 
     def __post_init__(self) -> None:
         self.model = lasting_name(self.model)
+
+    def suited_to(self, batch: Batch[str]) -> Signal | None:
+        if self.model == Surprise.model and not is_english(batch):
+            warnings.warn(
+                "These texts are not all in English, so the guard does without its language model, and catches fewer "
+                "word swaps. To have one, pass language_model=, such as google-bert/bert-base-multilingual-cased.",
+                stacklevel=7,
+            )
+            return None
+        language_model(self.model, self.shortlist, batch.device)  # A useless model is refused before the long pass.
+        return self
 
     def observe(self, batch: Batch[str]) -> Tensor:
         buckets = [_bucket(word) for text in parts_read(batch) for word in re.findall(r"\w+", text)]
@@ -50,12 +64,19 @@ class Surprise(Signal):
         texts = self.ranked_words(batch)
         mean = torch.tensor([sum(word.surprise for word in words) / max(len(words), 1) for words in texts])
         greatest = torch.tensor([words[0].surprise if words else 0.0 for words in texts])
-        fall = margin_fall(batch, range(len(batch)), [_oddest(words) for words in texts])
-        return {"surprise": (mean + 1e-4).log(), "sensitivity": fall * greatest / (1 + greatest)}
+        fall = (batch.lead(batch.logits) - batch.lead(self._without_oddest(batch))).cpu()
+        return {"surprise": (mean + 1e-4).log(), self.name: fall * greatest / (1 + greatest)}
+
+    def opinions(self, batch: Batch[str]) -> dict[str, Tensor]:
+        return {self.name: batch.decision.label(self._without_oddest(batch))}
 
     def ranked_words(self, batch: Batch[str]) -> list[list[Word]]:
         """The words that the victim reads, most surprising first, with their places in the whole text."""
         return batch.once(("ranked words", id(self)), lambda: self._rank(batch))
+
+    def _without_oddest(self, batch: Batch[str]) -> Tensor:
+        hidden = map(_oddest, self.ranked_words(batch))
+        return batch.once(("without oddest", id(self)), lambda: ask_without(batch, range(len(batch)), hidden))
 
     def _rank(self, batch: Batch[str]) -> list[list[Word]]:
         parts, discounts = parts_read(batch), self.state["discounts"].cpu().numpy()
@@ -85,9 +106,7 @@ def ask_without(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Wo
 
 def margin_fall(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Tensor:
     rows = list(rows)
-    logits = batch.logits[rows]
-    labels = logits.argmax(1)
-    return (lead(logits, labels) - lead(ask_without(batch, rows, hidden), labels)).cpu()
+    return (batch.lead(batch.logits)[rows] - batch.lead(ask_without(batch, rows, hidden), rows)).cpu()
 
 
 def _oddest(ranked: list[Word]) -> list[Word]:

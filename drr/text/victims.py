@@ -1,16 +1,24 @@
-"""Every form of text victim, as a function from texts to scores."""
+"""Every form of text victim, as a function from texts, or pairs of them, to scores."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from drr.errors import VictimError, needs_extra
+from drr.errors import InputError, LoadError, VictimError, needs_extra
+from drr.models.classifiers import OnnxClassifier, class_names, is_multi_label, load_classifier
+from drr.models.estimators import Estimator, ZeroShot
+from drr.models.hub import lasting_name
+from drr.models.running import device_of, evaluating, is_pipeline
 from drr.text.batching import by_length
-from drr.victim import device_of, evaluating, lasting_name
+
+Question = str | tuple[str, str]
+
+# For a model with no limit of its own, whose memory grows with the square of a text's length.
+MOST_TOKENS = 8192
 
 
 class TextVictim:
@@ -18,15 +26,21 @@ class TextVictim:
 
     name: str | None = None
     mask: str = ""
+    window: int | None = None
+    """The most tokens that the model reads, if it is known to have a limit."""
 
-    def __init__(self, function: Callable[[list[str]], Any]) -> None:
+    def __init__(self, function: Callable[[list[Any]], Any]) -> None:
         self._function = function
+        self.class_names: list[str] | None = None
+        self.multi_label = False
+        if isinstance(function, Estimator | ZeroShot):
+            self.class_names, self.multi_label = function.class_names, function.multi_label
 
     @property
     def device(self) -> torch.device:
         return torch.device("cpu")
 
-    def __call__(self, texts: Sequence[str]) -> Any:
+    def __call__(self, texts: Sequence[Question]) -> Any:
         return self._function(list(texts))
 
     def spans_read(self, texts: Sequence[str]) -> list[slice]:
@@ -35,61 +49,75 @@ class TextVictim:
 
 
 class TransformersVictim(TextVictim):
-    """A transformers sequence classifier and its tokenizer."""
+    """A transformers sequence classifier and its tokenizer, which truncates at the limit of either."""
 
     def __init__(self, model: Any, tokenizer: Any, name: str | None = None) -> None:
         self.model = model
         self.tokenizer = copy.deepcopy(tokenizer)  # Each call leaves its truncation settings in the tokenizer.
         self.name = name
         self.mask = tokenizer.mask_token or ""
-        self._window = _window(model, tokenizer)
-        self._can_pad = None not in (tokenizer.pad_token_id, getattr(model.config, "pad_token_id", None))
+        self.class_names, self.multi_label = class_names(model.config), is_multi_label(model.config)
+        self.window = _least(_positions(model), tokenizer.model_max_length)
+        has_padding = None not in (tokenizer.pad_token_id, getattr(model.config, "pad_token_id", None))
+        self._can_pad = has_padding and not isinstance(model, OnnxClassifier)
 
     @classmethod
     def from_pretrained(cls, name: str | PathLike[str]) -> "TransformersVictim":
         with needs_extra("text"):
             from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-        name = lasting_name(str(name))
+        name = lasting_name(name)
         try:
-            model, report = AutoModelForSequenceClassification.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-            )
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except (OSError, ValueError) as error:
+            model, folders = load_classifier(name, AutoModelForSequenceClassification)
+            folder = next((each for each in folders if (each / "tokenizer_config.json").is_file()), folders[-1])
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        except VictimError:
+            raise
+        except (OSError, ValueError, LoadError) as error:
             raise VictimError(f"Cannot load the text classifier {name!r} from safetensors: {error}") from error
-        if report["missing_keys"]:
-            raise VictimError(f"{name!r} is not a trained classifier: it lacks {sorted(report['missing_keys'])[:4]}.")
-        return cls(model.to("cuda") if torch.cuda.is_available() else model.float(), tokenizer, name)
+        return cls(model, tokenizer, name)
+
+    @classmethod
+    def from_pipeline(cls, pipeline: Any) -> "TransformersVictim":
+        victim = cls(pipeline.model, pipeline.tokenizer)
+        victim.window = pipeline_window(pipeline, {})
+        victim.multi_label = is_multi_label(
+            pipeline.model.config, pipeline._postprocess_params.get("function_to_apply")
+        )
+        return victim
 
     @property
     def device(self) -> torch.device:
         return device_of(self.model)
 
-    def __call__(self, texts: Sequence[str]) -> Tensor:
+    def __call__(self, texts: Sequence[Question]) -> Tensor:
         device = self.device
         encoded = self._encode(texts)
         lengths = [len(ids) for ids in encoded["input_ids"]]
-        groups = list(by_length(lengths, device.type)) if self._can_pad else [[row] for row in range(len(texts))]
-        with evaluating(self.model), torch.no_grad():
-            logits = [self.model(**self._pad(encoded, group, device)).logits for group in groups]
-        return torch.cat(logits)[torch.tensor([row for group in groups for row in group]).argsort()]
+        if self.window is None and max(lengths) > MOST_TOKENS:
+            raise InputError(f"A text has {max(lengths):,} tokens. For this model the limit is {MOST_TOKENS:,}.")
+        groups, logits = [], []
+        for group in by_length(lengths, device.type, alone=not self._can_pad):
+            with evaluating(self.model), torch.no_grad():
+                logits.append(self.model(**self._pad(encoded, group, device)).logits)
+            groups += group
+        return torch.cat(logits)[torch.tensor(groups).argsort()]
 
     def spans_read(self, texts: Sequence[str]) -> list[slice]:
         spans = super().spans_read(texts)
         for row, text in enumerate(texts):
             # A character is at most four tokens, so most texts need no look.
-            if self.tokenizer.is_fast and self._window and 4 * len(text) > self._window:
+            if self.tokenizer.is_fast and self.window and 4 * len(text) > self.window:
                 offsets = self._encode([text], return_offsets_mapping=True)["offset_mapping"][0]
-                if len(offsets) == self._window:
+                if len(offsets) == self.window:
                     starts, ends = zip(*(span for span in offsets if span[1]), strict=True)
                     spans[row] = slice(min(starts), max(ends))
         return spans
 
-    def _encode(self, texts: Sequence[str], **options: bool) -> Any:
+    def _encode(self, texts: Sequence[Question], **options: bool) -> Any:
         # A tokenizer that adds no special tokens turns an empty text into nothing, which no model takes.
-        texts = [text or " " for text in texts]
-        return self.tokenizer(texts, truncation=bool(self._window), max_length=self._window, **options)
+        sides = zip(*texts, strict=True) if isinstance(texts[0], tuple) else [[text or " " for text in texts]]
+        return self.tokenizer(*map(list, sides), truncation=bool(self.window), max_length=self.window, **options)
 
     def _pad(self, encoded: Any, rows: list[int], device: torch.device) -> dict[str, Tensor]:
         chosen = {key: [column[row] for row in rows] for key, column in encoded.items()}
@@ -104,34 +132,55 @@ class TransformersVictim(TextVictim):
         return padded
 
 
-def as_text_victim(victim: Any) -> TextVictim:
+def as_text_victim(victim: Any, classes: Sequence[str] | None = None) -> TextVictim:
+    """`classes` are the candidates for a zero-shot pipeline that has none."""
     if isinstance(victim, TextVictim):
         return victim
     if isinstance(victim, str | PathLike):
         return TransformersVictim.from_pretrained(victim)
     if isinstance(victim, tuple | list) and len(victim) == 2 and isinstance(victim[0], nn.Module):
         return TransformersVictim(*victim)
-    if any(cls.__name__ == "Pipeline" and cls.__module__.startswith("transformers") for cls in type(victim).__mro__):
-        if victim.task not in ("text-classification", "sentiment-analysis", ""):
-            raise VictimError(
-                f"A {victim.task} pipeline cannot be guarded as it is. Pass a function that returns scores."
-            )
-        return TransformersVictim(victim.model, victim.tokenizer)
+    if is_pipeline(victim):
+        if victim.task == "zero-shot-classification":
+            return TextVictim(ZeroShot.of(victim, classes))
+        if victim.task in ("text-classification", "sentiment-analysis", ""):
+            return TransformersVictim.from_pipeline(victim)
+        raise VictimError(f"A {victim.task} pipeline cannot be guarded as it is. Pass a function that returns scores.")
+    if Estimator.fits(victim):
+        return TextVictim(Estimator(victim))
     if hasattr(victim, "save_pretrained"):
         raise VictimError("A transformers model needs its tokenizer: pass (model, tokenizer).")
     if callable(victim):
         return TextVictim(victim)
     raise VictimError(
         f"A {type(victim).__name__} cannot be guarded. Pass a hub name, a folder, a transformers pipeline, "
-        "(model, tokenizer), or a function from a list of texts to class scores."
+        "(model, tokenizer), an object with predict_proba, or a function from a list of texts to class scores."
     )
 
 
-def _window(model: Any, tokenizer: Any) -> int | None:
-    """The most tokens that the model reads, if there is a limit."""
-    positions = getattr(model.config, "max_position_embeddings", None) or 0
-    # RoBERTa's positions begin after its padding index.
-    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    if (reserved := getattr(table, "padding_idx", None)) is not None:
-        positions -= reserved + 1
-    return min((limit for limit in (positions, tokenizer.model_max_length) if 0 < limit < 10**9), default=None)
+def pipeline_window(pipeline: Any, options: Mapping[str, Any]) -> int | None:
+    """The most tokens that a pipeline reads when called with `options`, found by giving it a very long text."""
+    trial = copy.copy(pipeline)
+    trial.tokenizer = copy.deepcopy(pipeline.tokenizer)
+    settings = {**pipeline._preprocess_params, **pipeline._sanitize_parameters(**options)[0], "verbose": False}
+    length = trial.preprocess("a " * (MOST_TOKENS + 1), **settings)["input_ids"].shape[-1]
+    return _least(_positions(pipeline.model), length if length <= MOST_TOKENS else None)
+
+
+def _positions(model: Any) -> int | None:
+    """How many positions the model has learnt. One that encodes distances, as DeBERTa-v3 does, reads on past them."""
+    if isinstance(model, OnnxClassifier):
+        from transformers import AutoModel
+
+        with torch.device("meta"):
+            model = AutoModel.from_config(model.config)
+    for name, layer in model.named_modules():
+        if name.endswith(("position_embeddings", "embed_positions", "wpe")) and isinstance(layer, nn.Embedding):
+            # RoBERTa's positions begin after its padding index.
+            reserved = 0 if layer.padding_idx is None else layer.padding_idx + 1
+            return _least(layer.num_embeddings - reserved, getattr(model.config, "max_position_embeddings", None))
+    return None
+
+
+def _least(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit and 0 < limit < 10**9), default=None)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drr.guard import Guard
-from drr.labels import lead
-from drr.modality import Batch
+from drr.core.judge import Judge
+from drr.core.modality import Batch
+from drr.guard import Guard, judge_of
 from drr.vision.modality import Images
 
 # Both goals are overshot by this much, so that a success does not hang on rounding.
@@ -48,29 +48,34 @@ def evade(
 
     Returns the attacked images, and which of them `guard.check` gives a wrong label without flagging.
     """
-    images, labels = images.to(guard.modality.device), labels.to(guard.modality.device)
-    size = guard.modality.batch_size // 4  # Gradients take memory.
+    judge = judge_of(guard)
+    images, labels = images.to(judge.modality.device), labels.to(judge.modality.device)
+    size = judge.modality.batch_size // 4  # Gradients take memory.
     batches = zip(images.split(size), labels.split(size), strict=True)
-    attacked = torch.cat([_evade(guard, *batch, budget, steps, orthogonal) for batch in batches])
+    attacked = torch.cat([_evade(judge, *batch, budget, steps, orthogonal) for batch in batches])
     result = guard.check(attacked)
-    return attacked, torch.from_numpy((result.label != labels.cpu().numpy()) & ~result.adversarial)
+    fooled = judge.detector.decision.differ(torch.from_numpy(result.label), labels.cpu())
+    return attacked, fooled & torch.from_numpy(~result.adversarial)
 
 
 @torch.enable_grad()
-def _evade(guard: Guard, images: Tensor, labels: Tensor, budget: float, steps: int, orthogonal: bool) -> Tensor:
-    detector, calibration = guard.detector, guard.calibration
+def _evade(judge: Judge, images: Tensor, labels: Tensor, budget: float, steps: int, orthogonal: bool) -> Tensor:
+    detector, calibration = judge.detector, judge.calibration
     attacked, momentum = images.clone(), torch.zeros_like(images)
     rows = torch.arange(len(images), device=images.device)  # Those still being worked on.
+    outcomes = torch.zeros_like(rows)
 
     def batch(current: Tensor) -> Batch[Tensor]:
-        assert isinstance(guard.modality, Images)
-        return detector.batch([guard.modality.conform(image) for image in current])
+        assert isinstance(judge.modality, Images)
+        return detector.batch([judge.modality.conform(image) for image in current])
 
     def margins(current: Tensor) -> Tensor:
-        return lead(batch(current).logits, labels[rows])
+        logits = batch(current).logits
+        outcomes[rows] = detector.decision.outcome(logits)
+        return detector.decision.lead(logits, labels[rows])
 
     def scores(current: Tensor) -> Tensor:
-        return detector.fusion(detector.measure(batch(current)))
+        return detector.score(batch(current))
 
     for step in range(steps):
         margin, to_fool = _with_gradient(margins, attacked[rows])
@@ -78,7 +83,9 @@ def _evade(guard: Guard, images: Tensor, labels: Tensor, budget: float, steps: i
         to_hide, done = torch.zeros_like(to_fool), torch.zeros_like(fooled)
         if (judged := fooled | orthogonal).any():  # The guard costs several times the victim.
             score, to_hide[judged] = _with_gradient(scores, attacked[rows[judged]])
-            unflagged = calibration.p_values(score.numpy() + _SLACK) > calibration.fpr
+            unflagged = (
+                calibration.p_values(score.numpy() + _SLACK, outcomes[rows[judged]].cpu().numpy()) > calibration.fpr
+            )
             done[judged] = fooled[judged] & torch.from_numpy(unflagged).to(done.device)
         is_fooled = fooled[:, None, None, None]
         direction, other = to_hide.where(is_fooled, to_fool), to_fool.where(is_fooled, to_hide)

@@ -3,35 +3,26 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from drr.core.decision import Exclusive
 from drr.errors import needs_extra
-from drr.labels import lead
-from drr.victim import evaluating
-
-with needs_extra("recipes"):
-    import foolbox
-    from foolbox import attacks
+from drr.models.running import evaluating
 
 # Foolbox's defaults, except that Carlini-Wagner's 9 searches of 10,000 steps are cut to 4 of 50.
-_FOOLBOX: dict[str, Callable[..., foolbox.Attack]] = {
-    "fgsm-l2": attacks.L2FastGradientAttack,
-    "fgsm-linf": attacks.LinfFastGradientAttack,
-    "pgd-l2": attacks.L2PGD,
-    "pgd-linf": attacks.LinfPGD,
-    "deepfool-l2": attacks.L2DeepFoolAttack,
-    "deepfool-linf": attacks.LinfDeepFoolAttack,
-    "carlini-wagner": partial(
-        attacks.L2CarliniWagnerAttack,
-        binary_search_steps=4,
-        steps=50,
-        stepsize=0.02,
-        initial_const=0.1,
-        abort_early=False,
+_FOOLBOX: dict[str, tuple[str, dict[str, Any]]] = {
+    "fgsm-l2": ("L2FastGradientAttack", {}),
+    "fgsm-linf": ("LinfFastGradientAttack", {}),
+    "pgd-l2": ("L2PGD", {}),
+    "pgd-linf": ("LinfPGD", {}),
+    "deepfool-l2": ("L2DeepFoolAttack", {}),
+    "deepfool-linf": ("LinfDeepFoolAttack", {}),
+    "carlini-wagner": (
+        "L2CarliniWagnerAttack",
+        {"binary_search_steps": 4, "steps": 50, "stepsize": 0.02, "initial_const": 0.1, "abort_early": False},
     ),
 }
 METHODS = (*_FOOLBOX, "square")
@@ -65,11 +56,20 @@ class Attack:
         """
         with evaluating(model):
             if self.method == "square":
-                attacked = _square(model, images, labels, self.budget or 0.0, **self.options)
+
+                def lead(trial: Tensor, rows: Tensor) -> Tensor:
+                    return Exclusive().lead(model(trial), labels[rows])
+
+                attacked = square(lead, images, self.budget or 0.0, **self.options)
             else:
+                with needs_extra("recipes"):
+                    import foolbox
+
+                name, defaults = _FOOLBOX[self.method]
+                attack = getattr(foolbox.attacks, name)(**{**defaults, **self.options})
                 # Foolbox moves the model to the device it is given, so name the one it is already on.
                 wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=images.device)
-                _, attacked, _ = _FOOLBOX[self.method](**self.options)(wrapped, images, labels, epsilons=self.budget)
+                _, attacked, _ = attack(wrapped, images, labels, epsilons=self.budget)
             if self.method == "carlini-wagner":
                 # Where it finds nothing it returns a black image, which most models get wrong.
                 attacked = torch.where(attacked.any((1, 2, 3), keepdim=True), attacked, images)
@@ -78,30 +78,36 @@ class Attack:
 
 
 @torch.no_grad()
-def _square(model: nn.Module, images: Tensor, labels: Tensor, budget: float, queries: int = 1000) -> Tensor:
+def square(
+    lead: Callable[[Tensor, Tensor], Tensor],
+    images: Tensor,
+    budget: float,
+    queries: int = 1000,
+    generator: torch.Generator | None = None,
+) -> Tensor:
     """Random search in L-inf that sees only scores (Andriushchenko et al. 2020).
 
     It starts from vertical stripes, repaints one ever smaller square per query, keeps what lowers
-    the margin, and stops at the first success.
+    the margin, and stops at the first success. `lead` gives that margin for altered images of the rows named.
     """
     count, channels, height, width = images.shape
 
     def extremes(*shape: int) -> Tensor:
-        return budget * (2 * torch.randint(2, shape, device=images.device) - 1)
+        return budget * (2 * torch.randint(2, shape, generator=generator).to(images.device) - 1)
 
     best = (images + extremes(count, channels, 1, width)).clamp(0, 1)
-    margin = lead(model(best), labels)
+    margin = lead(best, torch.arange(count, device=images.device))
     for query in range(1, queries):
         (unfooled,) = torch.where(margin >= 0)
         if not len(unfooled):
             break
         area = 0.8 / 2 ** sum(query / queries > point for point in _SQUARE_HALVINGS)
         side = max(1, round(min(height, width) * math.sqrt(area)))
-        top, left = (int(torch.randint(size - side + 1, ())) for size in (height, width))
-        square = (..., slice(top, top + side), slice(left, left + side))
+        top, left = (int(torch.randint(size - side + 1, (), generator=generator)) for size in (height, width))
+        patch = (..., slice(top, top + side), slice(left, left + side))
         trial = best[unfooled]
-        trial[square] = images[square][unfooled] + extremes(len(unfooled), channels, 1, 1)
-        trial_margin = lead(model(trial.clamp_(0, 1)), labels[unfooled])
+        trial[patch] = images[patch][unfooled] + extremes(len(unfooled), channels, 1, 1)
+        trial_margin = lead(trial.clamp_(0, 1), unfooled)
         better = trial_margin < margin[unfooled]
         best[unfooled] = torch.where(better[:, None, None, None], trial, best[unfooled])
         margin[unfooled] = torch.minimum(trial_margin, margin[unfooled])

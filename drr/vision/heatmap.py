@@ -11,10 +11,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from drr.core.modality import Batch, Probe
 from drr.explanation import Explanation
-from drr.labels import lead
-from drr.modality import Batch, Probe
-from drr.streams import chunks
 
 _GRID = 8
 _SHADES = " .:*#"
@@ -55,10 +53,9 @@ def locate(batch: Batch[Tensor], explanations: list[Explanation], probe: Probe) 
     """Apply `probe` in one of 49 overlapping windows at a time. It needs no gradients, so any victim will do."""
     windows = _windows(*batch.items[0].shape[1:]).to(batch.device)
     located = []
-    for image, probed, logits, explanation in zip(batch.items, probe(batch), batch.logits, explanations, strict=True):
-        copies = (probed.where(window, image) for window in windows)
-        answers = torch.cat([logits[None], *map(batch.ask, chunks(copies, batch.modality.batch_size))])
-        leads = lead(answers, logits.argmax().expand(len(answers)))
+    for row, (image, probed, explanation) in enumerate(zip(batch.items, probe(batch), explanations, strict=True)):
+        answers = torch.cat([batch.logits[[row]], batch.ask(probed.where(window, image) for window in windows)])
+        leads = batch.lead(answers, [row] * len(answers))
         heat = torch.tensordot((leads[0] - leads[1:]).relu(), windows.float(), 1) / windows.sum(0).clamp_min(1)
         picture = (image.permute(1, 2, 0) * 255).round().byte()
         located.append(ImageExplanation(**vars(explanation), heatmap=heat.cpu().numpy(), image=picture.cpu().numpy()))

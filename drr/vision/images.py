@@ -1,6 +1,5 @@
 """Pictures in every form that users hold them, as float CHW tensors in [0, 1] with one or three channels."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
@@ -13,12 +12,11 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
 
+from drr.core.files import data_files, is_annotation
 from drr.errors import InputError
+from drr.vision.formats import UNREADABLE, opened
 
 MOST_PIXELS = 64_000_000
-# Named, because some of Pillow's other readers start outside programs.
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-SUFFIXES = frozenset(suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS)
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _WHITE = {torch.bool: 1, torch.uint8: 255, torch.uint16: 65535}
@@ -32,15 +30,22 @@ def read_images(inputs: Any, grey: bool = False) -> Iterator[Tensor]:
         try:
             yield _pixels(entry)
         except InputError as error:
-            raise InputError(error.reason, position) from error.__cause__
+            file = f"({entry}) " if isinstance(entry, str | PathLike) else ""
+            raise InputError(file + error.reason, position) from error.__cause__
+
+
+def to_picture(image: Tensor) -> Image.Image:
+    """A float CHW image, rounded to 8 bits."""
+    return Image.fromarray((image.detach() * 255).round().byte().permute(1, 2, 0).squeeze(2).cpu().numpy())
 
 
 def _entries(inputs: Any, grey: bool) -> Iterator[Any]:
     """Split whatever holds the pictures, without decoding any."""
     if isinstance(inputs, str | PathLike) and Path(inputs).is_dir():
-        files = (path.relative_to(inputs) for path in sorted(Path(inputs).rglob("*")) if path.is_file())
-        visible = (path for path in files if not any(part.startswith(".") for part in path.parts))
-        yield from (Path(inputs, path) for path in visible if path.suffix.lower() in SUFFIXES)
+        # Every other file is tried, so that a picture which cannot be read is an error and not passed over.
+        if not (files := [path for path in data_files(Path(inputs)) if not is_annotation(path)]):
+            raise InputError(f"The folder {inputs} holds no images.")
+        yield from files
     elif isinstance(inputs, str | PathLike | bytes | Image.Image):
         yield inputs
     elif _is_numeric(inputs):
@@ -111,18 +116,34 @@ def _pixels(entry: Any) -> Tensor:
 
 
 def _decode(source: Any) -> np.ndarray:
-    """Upright HWC pixels. Alpha is dropped and an animation gives its first frame, as in the usual pipelines."""
+    """Upright HWC pixels. Alpha is dropped, as in the usual pipelines."""
     try:
         if isinstance(source, Image.Image):
-            return _upright_array(source)
-        Image.init()
-        formats = [name for name in FORMATS if name in Image.OPEN]
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats) as image:
-            return _upright_array(image)
+            return _only_frame(source)
+        with opened(source) as image:
+            return _only_frame(image)
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except UNREADABLE as error:
         raise InputError(f"cannot be read as an image: {error}") from error
+
+
+def _only_frame(image: Image.Image) -> np.ndarray:
+    """A model reads one frame, but a viewer sees them all. Of a camera's MPO, viewers show only the first."""
+    pixels, start = _upright_array(image), image.tell()
+    frames = 1 if image.format == "MPO" or start else getattr(image, "n_frames", 1)
+    if frames > 1:
+        _require_size(image.height * frames, image.width)
+        first = image.convert("RGBA").tobytes()
+        try:
+            for frame in range(1, frames):
+                image.seek(frame)
+                _require_size(image.height, image.width)
+                if image.convert("RGBA").tobytes() != first:
+                    raise InputError(f"has {frames} frames that differ. Check each frame as an image of its own.")
+        finally:
+            image.seek(start)
+    return pixels
 
 
 def _upright_array(image: Image.Image) -> np.ndarray:
@@ -163,7 +184,7 @@ def _require_size(height: int, width: int) -> None:
 
 def _scaled(pixels: Tensor) -> Tensor:
     if pixels.dtype in _WHITE:
-        return pixels.float() / _WHITE[pixels.dtype]
+        return pixels.float().div_(_WHITE[pixels.dtype])
     if not pixels.is_floating_point():
         raise InputError(f"holds {pixels.dtype} values, whose range is unknown. Use uint8, or floats from 0 to 1.")
     low, high = (float(bound) for bound in pixels.aminmax())

@@ -1,5 +1,6 @@
 """Classifiers from transformers and timm, with their own preprocessing."""
 
+import json
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from drr.errors import VictimError, needs_extra
+from drr.models.classifiers import class_names, is_multi_label, load_classifier
+from drr.models.hub import model_folder
 
 _WEIGHTS = "model.safetensors"
 _GEOMETRY = ("do_resize", "do_center_crop")
@@ -21,9 +24,16 @@ class Pretrained(nn.Module, ABC):
     `frame` resizes and crops one image; `forward` normalises framed images and classifies them.
     """
 
+    multi_label = False
+
     def __init__(self, model: Any, channels: int, class_names: list[str] | None) -> None:
         super().__init__()
         self.model, self.channels, self.class_names = model, channels, class_names
+
+    def shape(self) -> tuple[int, ...] | None:
+        """Of a framed image, unless that depends on the image."""
+        square, other = (tuple(self.frame(torch.zeros(self.channels, side, side)).shape) for side in (64, 90))
+        return square if square == other else None
 
     @abstractmethod
     def frame(self, image: Tensor) -> Tensor: ...
@@ -48,8 +58,9 @@ class _Timm(Pretrained):
 
 class _Transformers(Pretrained):
     def __init__(self, model: Any, processor: Any) -> None:
-        super().__init__(model, getattr(model.config, "num_channels", 3), _class_names(model.config))
-        self._processor = processor
+        super().__init__(model, getattr(model.config, "num_channels", 3), class_names(model.config))
+        self.multi_label = is_multi_label(model.config)
+        self._processor = _on_tensors(processor)
 
     def frame(self, image: Tensor) -> Tensor:
         return self._process(image[None], without=_COLOUR)[0].to(image).div(255).clamp(0, 1)
@@ -66,50 +77,57 @@ class _Transformers(Pretrained):
 
 
 def from_name(name: str) -> Pretrained:
-    """A hub name or a folder. Only safetensors weights are read, and no code from the model's repository is run."""
-    with needs_extra("vision"):
-        from transformers import PretrainedConfig
-
+    """A hub name or a folder. Only safetensors or ONNX weights are read, and no code that comes with them is run."""
     try:
-        config, _ = PretrainedConfig.get_config_dict(name)
-        is_timm = "architecture" in config
-        victim = _Timm(load_timm(name), config.get("label_names")) if is_timm else _load_transformers(name)
+        folder = model_folder(name)
+        config = json.loads(file.read_bytes()) if (file := folder / "config.json").is_file() else {}
+        if "architecture" not in config:
+            return _load_transformers(name).eval()
+        victim = _Timm(load_timm(folder), config.get("label_names"))
     except (OSError, ValueError, RuntimeError) as error:
         raise VictimError(f"Cannot load {name!r} as an image classifier with safetensors weights: {error}") from error
     return victim.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
 
 def from_pipeline(pipeline: Any) -> Pretrained:
-    if hasattr(pipeline.model, "timm_model"):
-        return _Timm(pipeline.model.timm_model, _class_names(pipeline.model.config))
-    return _Transformers(pipeline.model, pipeline.image_processor)
+    model = pipeline.model
+    is_timm = hasattr(model, "timm_model")
+    victim = (
+        _Timm(model.timm_model, class_names(model.config))
+        if is_timm
+        else _Transformers(model, pipeline.image_processor)
+    )
+    victim.multi_label = is_multi_label(model.config, pipeline._postprocess_params.get("function_to_apply"))
+    return victim
 
 
-def load_timm(name: str) -> Any:
+def load_timm(folder: Path) -> Any:
     """timm's own loading would fall back on pickled weights."""
     with needs_extra("vision"):
         import timm
-        from huggingface_hub import hf_hub_download
 
-    is_folder = Path(name).is_dir()
     with torch.random.fork_rng([]):  # Building a model draws from the caller's random state.
-        model = timm.create_model(f"{'local-dir' if is_folder else 'hf-hub'}:{name}", pretrained=False)
-    model.load_state_dict(load_file(Path(name, _WEIGHTS) if is_folder else hf_hub_download(name, _WEIGHTS)))
+        model = timm.create_model(f"local-dir:{folder}", pretrained=False)
+    model.load_state_dict(load_file(folder / _WEIGHTS))
     return model
 
 
 def _load_transformers(name: str) -> Pretrained:
-    from transformers import AutoImageProcessor, AutoModelForImageClassification, __version__
+    with needs_extra("vision"):
+        from transformers import AutoImageProcessor, AutoModelForImageClassification, __version__
 
-    model, report = AutoModelForImageClassification.from_pretrained(
-        name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-    )
-    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")):
-        raise ValueError(f"it is not a trained classifier, having no weights for {missing[0]}.")
-    # The torchvision processors keep floats and gradients. They are the default from transformers 5 on.
+    model, folders = load_classifier(name, AutoModelForImageClassification)
+    folder = next((each for each in folders if (each / "preprocessor_config.json").is_file()), folders[-1])
     options = {"use_fast": True} if __version__.startswith("4.") else {}
-    return _Transformers(model, AutoImageProcessor.from_pretrained(name, trust_remote_code=False, **options))
+    return _Transformers(model, AutoImageProcessor.from_pretrained(folder, trust_remote_code=False, **options))
 
 
-def _class_names(config: Any) -> list[str]:
-    return [name for _, name in sorted(config.id2label.items())]
+def _on_tensors(processor: Any) -> Any:
+    """The processor's twin on torchvision, which keeps floats and gradients. Those on Pillow take only 8 bits."""
+    import transformers
+
+    name = type(processor).__name__
+    twin = f"{name}Fast" if transformers.__version__.startswith("4.") else name.removesuffix("Pil")
+    if twin == name or not hasattr(transformers, twin):
+        return processor
+    return getattr(transformers, twin).from_dict(processor.to_dict())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
-from drr.modality import Batch, Probe
+from drr.core.modality import Batch, Probe
 from drr.vision.cosines import analyse, band, cosine_basis, synthesise
 from drr.vision.modality import pixels
 

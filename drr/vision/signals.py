@@ -5,27 +5,18 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from drr.autoencoder import Dense, Objective
-from drr.modality import Batch, View
+from drr.core.modality import Batch, View
 from drr.signals import Disagreement, Instability, Margin, Reconstruction, Sensitivity, Signal
 from drr.training import Schedule
 from drr.vision.cosines import analyse, band
 from drr.vision.modality import pixels
 from drr.vision.probes import LowPass, Shifted, Shrinkage
-from drr.vision.views import Denoised
-
-DEFAULT_WEIGHTS = {
-    "margin": 2.0,  # It alone sees minimal attacks, while several signals see the others.
-    "instability": 1.25,  # The best signal on large images.
-    "reconstruction": 0.75,  # Near chance when there are few images of each class.
-    "sensitivity": 0.5,  # Harmless noise raises it.
-    "roughness": 0.5,  # So do noise and a photograph's own texture.
-    "disagreement": 0.5,  # Weak where ImageNet's features are, as on house numbers.
-}
+from drr.vision.views import Denoised, Embedding
 
 
 @dataclass
 class LogMargin(Margin):
-    """The margin on a log scale. Minimal attacks on pixels end far closer to a tie than any benign image."""
+    """The margin on a log scale. Minimal attacks on pixels end far closer to a tie than any unattacked image."""
 
     def score(self, batch: Batch[Tensor]) -> dict[str, Tensor]:
         return {"margin": -(1e-3 - super().score(batch)["margin"]).log()}
@@ -61,13 +52,20 @@ class Grain(Signal):
         energy = analyse(images, band(images, brightness=range(3, 5))).square().mean(1)
         if min(energy.shape[1:]) > 2:
             energy = energy[:, 1:-1, 1:-1]  # The outer patches are half padding, which is smoother than any picture.
-        plainest = energy.flatten(1).kthvalue(1 + int(0.03 * energy[0].numel())).values
+        plainest = energy.flatten(1).topk(1 + int(0.03 * energy[0].numel()), largest=False).values[:, -1]
         return {"grain": (255**2 * plainest).clamp_min(self.tolerance**2).sqrt()}
 
 
-def default_signals(view: View) -> list[Signal]:
-    view = Denoised(view)
+def default_signals(view: View | None = None) -> list[Signal]:
+    view = Denoised(view or Embedding())
     # At this temperature the label feature also shows confidence, which iterated attacks overdo.
     drr = Reconstruction(view, Dense(256), Objective(temperature=4.0, margin=4.0, latent=64), Schedule(300, 64))
-    probed = Sensitivity(LowPass()), Instability(Shifted(Shrinkage()))
-    return [LogMargin(), *probed, Roughness(), Grain(), drr, Disagreement(view)]
+    return [
+        LogMargin().weighted(margin=2.0),  # It alone sees minimal attacks, while several signals see the others.
+        Sensitivity(LowPass()).weighted(sensitivity=0.5),  # Harmless noise raises it.
+        Instability(Shifted(Shrinkage())).weighted(instability=1.25),  # The best signal on large images.
+        Roughness().weighted(roughness=0.5),  # Noise and a photograph's own texture raise it.
+        Grain(),
+        drr.weighted(reconstruction=0.75),  # Near chance when there are few images of each class.
+        Disagreement(view).weighted(disagreement=0.5),  # Weak where ImageNet's features are, as on house numbers.
+    ]

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from drr.core.modality import Batch, View
 from drr.errors import LoadError
-from drr.modality import Batch, View
+from drr.models.hub import model_folder
 from drr.vision.modality import pixels, resize
 from drr.vision.pretrained import load_timm
 from drr.vision.probes import Shrinkage
@@ -36,9 +37,11 @@ class Embedding(View):
     model: str = "timm/resnet18.a1_in1k"
     side: int = 64
 
+    model_settings = ("model",)
+
     def __call__(self, batch: Batch[Tensor]) -> Tensor:
         network, mean, spread = _frozen(self.model, batch.device)
-        images = functional.interpolate(pixels(batch), (self.side, self.side), mode="bicubic", antialias=True)
+        images = resize(pixels(batch), (self.side, self.side), "bicubic")
         stages = network.forward_intermediates((images - mean) / spread, indices=2, intermediates_only=True)
         pooled = (functional.adaptive_avg_pool2d(stage, size) for stage, size in zip(stages, (2, 1), strict=True))
         return torch.cat([stage.flatten(1) for stage in pooled], 1)
@@ -57,7 +60,9 @@ class Denoised(View):
 @cache
 def _frozen(name: str, device: torch.device) -> tuple[Any, Tensor, Tensor]:
     try:
-        network = load_timm(name).to(device, memory_format=torch.channels_last).eval().requires_grad_(False)
+        network = (
+            load_timm(model_folder(name)).to(device, memory_format=torch.channels_last).eval().requires_grad_(False)
+        )
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise LoadError(
             f"Cannot load the embedding {name!r} as a timm model with safetensors weights: {error}\n"

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from torch import tensor
 
 from drr.autoencoder import METHODS, Autoencoder, Dense, Objective
-from drr.labels import lead, likeliest_rivals, random_rivals, relocate, rescale
-from drr.losses import distance_hinge, spread_hinge
+from drr.autoencoder.labels import random_rivals, relocate, rescale
+from drr.autoencoder.losses import distance_hinge, spread_hinge
+from drr.core.decision import Exclusive
 from drr.training import seeded
 
 CPU = torch.device("cpu")
@@ -37,8 +38,8 @@ def test_counterexamples_claim_distinct_wrong_classes_and_keep_every_value(class
 
 def test_likeliest_rivals_and_lead():
     logits = tensor([[1.0, 5.0, 3.0, -2.0]])
-    assert likeliest_rivals(logits, 2).tolist() == [[2, 0]]
-    assert lead(logits.expand(2, -1), tensor([1, 0])).tolist() == [2.0, -4.0]
+    assert Exclusive().rivals(logits, 2).tolist() == [[2, 0]]
+    assert Exclusive().lead(logits.expand(2, -1), tensor([1, 0])).tolist() == [2.0, -4.0]
 
 
 def test_spread_hinge_reads_the_closest_pair():
@@ -70,7 +71,7 @@ VIEWS, LOGITS = torch.arange(8.0).reshape(2, 4) / 8, tensor([[2.0, 0.0, -2.0], [
 )
 def test_each_method_sums_its_own_terms(method, spread, distance):
     model = autoencoder(method)
-    decoded = model(VIEWS, LOGITS, likeliest_rivals(LOGITS, 2))
+    decoded = model(VIEWS, LOGITS, Exclusive().rivals(LOGITS, 2))
     expected = (
         3.0 * (decoded[:, 0] - VIEWS).abs().mean()
         + spread * spread_hinge(decoded[:, 1:], decoded[:, 0], 5.0)

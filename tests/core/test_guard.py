@@ -1,4 +1,6 @@
-from concurrent.futures import ThreadPoolExecutor
+import copy
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +11,8 @@ from tabular import Columns, Rows, labelled_rows, linear_victim, ready_guard, ro
 
 import drr
 from drr.autoencoder import Dense, Objective
-from drr.metrics import auc
+from drr.evaluation.metrics import auc
+from drr.guard import judge_of
 from drr.signals import Margin, Reconstruction
 from drr.training import Schedule
 
@@ -86,7 +89,14 @@ def test_logits_that_look_like_probabilities_in_one_batch_stay_logits(guard):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        (lambda table: linear_victim(table).argmax(1), "class labels"),
+        (lambda table: linear_victim(table).argmax(1).astype(float), "class labels"),
+        (lambda table: 100 * softmax(linear_victim(table), 1), "Divide percentages"),
+        (lambda table: 3 + table[:, 0].clip(-2, 2), "regression"),
+        (lambda table: -np.sort(-softmax(linear_victim(table), 1)), "sorted top-k"),
+        (lambda table: softmax(softmax(linear_victim(table), 1), 1), "softmax applied twice"),
+        (lambda table: expit(linear_victim(table)), "multi_label=True"),
+        (lambda table: linear_victim(table) + np.random.default_rng().normal(size=(len(table), 3)), "asked twice"),
+        (lambda table: [{f"{row[0]:.0f}": 1.0} for row in table], "different classes"),
         (lambda table: linear_victim(table)[:1], "shape"),
         (lambda table: linear_victim(table) * np.nan, "NaN"),
         (lambda table: [{"label": "good"}] * len(table), "one row of class scores"),
@@ -104,6 +114,28 @@ def test_an_input_that_cannot_be_scored_is_never_benign(guard):
         guard.check(row)
 
 
+def test_data_that_cannot_serve_is_refused():
+    table, labels = labelled_rows(900, seed=0)
+    with pytest.raises(drr.InputError, match="every class"):
+        row_guard().fit(table[labels == 1])
+    with pytest.raises(drr.CalibrationError, match="mostly duplicates"):
+        ready_guard().calibrate(np.tile(rows(10, seed=5), (40, 1)))
+    with pytest.warns(UserWarning, match="may lie anywhere"):
+        ready_guard().calibrate(rows(40, seed=5))
+
+
+def test_a_copy_and_a_worker_process_give_the_same_verdicts(guard):
+    table = rows(20, seed=3)
+    assert np.array_equal(copy.deepcopy(guard).check(table).score, guard.check(table).score)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        assert worker.submit(guard.check, table).result().score == pytest.approx(guard.check(table).score, abs=1e-4)
+
+
+def test_a_guard_shows_only_its_documented_members(guard):
+    public = {name for name in dir(guard) if not name.startswith("_")}
+    assert public == {"audit", "calibrate", "check", "classes", "explain", "fit", "fpr", "save"}
+
+
 def test_steps_out_of_order_are_explained():
     guard = row_guard()
     with pytest.raises(drr.NotReadyError, match="not fitted"):
@@ -117,11 +149,11 @@ def test_steps_out_of_order_are_explained():
 
 def test_calibrating_on_the_rows_of_fit_is_refused_and_changes_nothing():
     guard, fitted = ready_guard(), rows(600, seed=0)
-    before = guard.calibration
+    before = judge_of(guard).calibration
     for reused in (fitted[:19], np.concatenate([fitted[:120], rows(80, seed=5)])):
         with pytest.raises(drr.CalibrationError, match="given to fit"):
             guard.calibrate(reused)
-    assert guard.calibration is before
+    assert judge_of(guard).calibration is before
     with pytest.warns(UserWarning, match="given to fit"):
         guard.calibrate(np.concatenate([fitted[:100], rows(300, seed=5)]))
 

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +28,11 @@ def test_only_the_command_line_imports_an_adapter_from_outside():
     for path in PACKAGE.rglob("*.py"):
         home = path.relative_to(PACKAGE).parts[0]
         assert adapters_imported_by(path) <= (ADAPTERS if home == "cli" else {home}), path
+
+
+def test_nothing_outside_an_adapter_asks_which_modality_it_has():
+    asking = re.compile(r"noun\s*(==|!=|in |not in )")
+    assert [path for path in PACKAGE.rglob("*.py") if asking.search(path.read_text(encoding="utf-8"))] == []
 
 
 def test_importing_drr_loads_nothing_heavy_but_torch():

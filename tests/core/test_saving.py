@@ -1,14 +1,16 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from tabular import Rows, linear_victim, ready_guard, row_guard, rows
-from toys import text_victim
+from toys import keyword_victim, text_victim
 
 import drr
-from drr import parts
+from drr.core import parts
+from drr.guard import judge_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -42,7 +44,10 @@ def test_a_loaded_guard_gives_the_same_results_and_remembers_fit(guard, folder):
         loaded.calibrate(rows(600, seed=0))
 
 
-@pytest.mark.parametrize(("name", "victim"), [("format-1-rows", linear_victim), ("format-1-text", text_victim)])
+@pytest.mark.parametrize(
+    ("name", "victim"),
+    [("format-1-rows", linear_victim), ("format-1-text", text_victim), ("format-2-text", keyword_victim)],
+)
 def test_a_guard_saved_by_a_release_still_opens(name, victim):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     result = drr.load(FIXTURES / name, victim).check(expected["inputs"])
@@ -101,8 +106,39 @@ def test_a_failed_save_leaves_the_earlier_guard_and_a_good_one_only_replaces_it(
             newer.save(folder)
     assert np.array_equal(drr.load(folder, linear_victim).check(table).p_value, guard.check(table).p_value)
     newer.save(folder)
-    assert drr.load(folder, linear_victim).calibration.fpr == 0.2
-    assert {path.name for path in folder.iterdir()} == {"guard.json", "notes.txt", tensor_file(folder).name}
+    assert judge_of(drr.load(folder, linear_victim)).calibration.fpr == 0.2
+    assert {path.name for path in folder.iterdir()} == {
+        "guard.json",
+        ".guard.lock",
+        "notes.txt",
+        tensor_file(folder).name,
+    }
+
+
+def test_writers_and_readers_at_once_never_see_a_broken_guard(guard, folder):
+    others = [guard, ready_guard().calibrate(rows(400, seed=7), fpr=0.2), guard]
+
+    def work(turn):
+        return others[turn % 3].save(folder) if turn % 2 else drr.load(folder, linear_victim).fpr
+
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(work, range(150))) <= {None, 0.05, 0.2}
+    assert drr.load(folder, linear_victim).fpr in (0.05, 0.2)
+
+
+def test_saving_again_keeps_permissions_and_clears_stale_drafts(folder):
+    for path in (folder / "guard.json", tensor_file(folder)):
+        path.chmod(0o640)
+    (stale := folder / ".guard.json.0123abcd.partial").touch()
+    ready_guard().calibrate(rows(400, seed=7)).save(folder)
+    assert {path.stat().st_mode & 0o777 for path in (folder / "guard.json", tensor_file(folder))} == {0o640}
+    assert not stale.exists()
+
+
+def test_a_migrated_guard_can_be_saved_again(tmp_path):
+    old, table = drr.load(FIXTURES / "format-1-rows", linear_victim), rows(50, seed=2)
+    old.save(tmp_path)
+    assert np.array_equal(drr.load(tmp_path, linear_victim).check(table).p_value, old.check(table).p_value)
 
 
 @dataclass

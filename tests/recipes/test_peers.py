@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 import toys
-from rivals.contest import Peer, Rows, contest
 from scipy.special import expit
 
+from drr.guard import judge_of
 from drr.signals import Margin
 from drr.text import TextGuard
-from lab.tables import peers as tables
+from drr_lab.tables import peers as tables
+from drr_rivals.contest import Peer, Rows, contest
 
 
 def guard_for(victim):
@@ -25,7 +26,7 @@ def holds(word):
 @pytest.fixture
 def text_peers(shared_data, monkeypatch):
     pytest.importorskip("pytorch_ood")
-    from rivals import text
+    from drr_rivals import text
 
     monkeypatch.setattr("nltk.data.path", [str(shared_data / "attack_resources" / "nltk_data")])
     return text
@@ -60,7 +61,7 @@ def test_a_peer_that_only_detects_change_is_shown_to_flag_harmless_noise():
 def test_fgws_puts_back_the_common_synonym(text_peers):
     fgws = text_peers.FrequentSynonyms(["a good film", "a good plot", "a bad film"])
     assert fgws.rewrite("A Film, so estimable!", threshold=1) == "A Film, so good!"
-    scores = fgws.score(1, guard_for(lexicon).detector.batch(["an estimable film", "a bad film"]))
+    scores = fgws.score(1, judge_of(guard_for(lexicon)).detector.batch(["an estimable film", "a bad film"]))
     assert scores.tolist() == pytest.approx([expit(1) - expit(-3), 0])
 
 
@@ -68,7 +69,7 @@ def test_mlmd_counts_the_refills_that_change_the_label(text_peers):
     def dislikes_nonsense(texts):
         return np.array([[0.0, -3.0 if "zxqv" in text else 3.0] for text in texts])
 
-    batch = guard_for(dislikes_nonsense).detector.batch(["a very zxqv film", "a very fine film today"])
+    batch = judge_of(guard_for(dislikes_nonsense)).detector.batch(["a very zxqv film", "a very fine film today"])
     assert text_peers.MaskAndRefill(torch.device("cpu")).score(3, False, batch) == [0.25, 0]
 
 

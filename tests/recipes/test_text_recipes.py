@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drr.guard import judge_of
 from drr.text.attacks import Attempt
-from lab.sources import REPOSITORY
-from lab.text import attempts, data, experiment, guards, measures, victims
-from lab.text import bench as benches
-from lab.text.bench import SAMPLE_ATTACKS, Bench
-from lab.text.false_alarms import with_typo, written_naturally
+from drr_lab.sources import REPOSITORY
+from drr_lab.text import attempts, data, experiment, guards, measures, stored, victims
+from drr_lab.text import bench as benches
+from drr_lab.text.bench import SAMPLE_ATTACKS, Bench
+from drr_lab.text.false_alarms import with_typo, written_naturally
 
 needs_textattack = pytest.mark.skipif(not importlib.util.find_spec("textattack"), reason="needs the recipes extra")
 
@@ -149,9 +150,48 @@ def test_the_adaptive_recipe_counts_only_what_the_guard_lets_through(toy, tmp_pa
     monkeypatch.setattr(adaptive_text, "attack", attack := Mock(wraps=adaptive_text.attack))
     out, victim = tmp_path / "adaptive.json", Bench.open("sst2", toy).victim.name
     adaptive_text.main(["--data", toy, "--victim", victim, "--texts", "3", "--out", str(out), *options])
-    assert ("restoration" in attack.call_args.kwargs["guard"].calibration.signals) == ("--wordnet" in options)
+    assert ("restoration" in judge_of(attack.call_args.kwargs["guard"]).calibration.signals) == ("--wordnet" in options)
     for cells in json.loads(out.read_text())["searches"].values():
         assert cells["unaware"]["successes"] < cells["unguarded"]["successes"]
         rates = list(cells["unguarded"]["success_by_budget"].values())
         assert rates == sorted(rates)
         assert rates[-1] == cells["unguarded"]["success_rate"]
+
+
+def test_stored_attacks_come_back_whole_and_hold_no_sentence(tmp_path):
+    made = [one for one in attempts.read(SAMPLE_ATTACKS).values() if one.outcome == "succeeded"]
+    stored.write(path := tmp_path / "pwws.jsonl", made)
+    assert list(stored.read(path, [("another text", 0), *((one.original, one.label) for one in made)]).values()) == made
+    assert not any(one.original[:25] in path.read_text() for one in made)
+
+
+def test_the_moderation_recipe_on_the_spam_filter(shared_data, tmp_path, monkeypatch):
+    pytest.importorskip("decancer_py", reason="needs the recipes extra")
+    import moderation
+
+    subprocess.run([sys.executable, shared_data / "prepare.py", tmp_path, "sms_spam"], check=True, capture_output=True)
+    options = [
+        "--data",
+        tmp_path,
+        "--split",
+        "dev",
+        "--guards",
+        "light",
+        "--targets",
+        "25",
+        "--out",
+        tmp_path / "r.json",
+    ]
+    monkeypatch.setattr(sys, "argv", ["moderation.py", "sms", *map(str, options)])
+    moderation.main()
+    report = json.loads((tmp_path / "r.json").read_text())
+    ordinary, cells = report["false_alarms"]["all"], report["evasions"].values()
+    assert ordinary["light"] < 0.02 * ordinary["texts"]
+    missed = {
+        name: sum(cell["texts"] - cell[name] for cell in cells) for name in ("light_repaired", "decancer", "disarm")
+    }
+    assert (
+        missed["light_repaired"]
+        < 0.1 * sum(cell["texts"] for cell in cells)
+        < min(missed["decancer"], missed["disarm"])
+    )

@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 from toys import text_victim
 
 import drr
+from drr.guard import judge_of
 from drr.signals import Margin
 from drr.text import TextGuard
 
@@ -29,7 +30,7 @@ def guard_on(reviews):
 
 
 def test_rare_words_give_way_to_common_synonyms_and_the_rest_stays():
-    restoration = guard_on(REVIEWS).detector.signals[-1]
+    restoration = judge_of(guard_on(REVIEWS)).detector.signals[-1]
     assert restoration.rewrite("An Estimable MOVIE; Bad zxqv, 好!") == "An good film; Bad zxqv, 好!"
 
 

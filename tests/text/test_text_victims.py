@@ -112,7 +112,7 @@ def test_a_string_is_one_input_and_a_table_is_none():
 def test_fit_learns_from_a_sample_but_remembers_every_text():
     asked = []
     guard = TextGuard(lambda texts: asked.extend(texts) or text_victim(texts), [Margin()], fit_rows=50).fit(TEXTS)
-    assert len(asked) == 50
+    assert len(set(asked)) == 50
     assert max(map(TEXTS.index, asked)) > 800
     with pytest.raises(drr.CalibrationError, match="given to fit"):
         guard.calibrate([text for text in TEXTS if text not in asked])

@@ -6,6 +6,7 @@ import pytest
 import toys
 
 import drr
+from drr.guard import judge_of
 from drr.signals import Margin
 
 VICTIM = f"{toys.__file__}:text_victim"
@@ -29,7 +30,7 @@ def test_fit_gives_the_guard_that_python_gives(run, guard):
 def test_a_victim_in_a_folder_is_found_again(run, scan):
     victim = toys.save_text_classifier("victim")
     run("fit", "a.jsonl", "--victim", victim, "--calibration", "b.jsonl", "-o", "guard", "--max-rows", 99, "--fpr", 0.1)
-    calibration = drr.load("guard").calibration
+    calibration = judge_of(drr.load("guard")).calibration
     assert calibration.fpr == 0.1
     assert len(calibration.scores) in (98, 99)  # The sample may hold the empty row.
     assert {row["label"] for row in scan("c.jsonl", guard=["guard"], code=3)} == {0, 1, None}
@@ -51,7 +52,7 @@ def test_fit_on_images(run):
         "--embedder",
         "none",
     )
-    assert drr.load("guard", toys.image_victim).modality.shape == (3, 32, 32)
+    assert judge_of(drr.load("guard", toys.image_victim)).modality.shape == (3, 32, 32)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,22 @@ def test_calibrate_moves_the_threshold_and_nothing_else(run, saved, guard):
     result = drr.load("copy", toys.text_victim).check(toys.TEXTS[600:])
     assert (result.score == guard.check(toys.TEXTS[600:]).score).all()
     assert result.adversarial.mean() == pytest.approx(0.2, abs=0.01)
-    assert drr.load(saved[0], toys.text_victim).calibration.fpr == 0.05
+    assert judge_of(drr.load(saved[0], toys.text_victim)).calibration.fpr == 0.05
+
+
+def test_one_file_is_split_and_a_harmful_class_is_named_audited_and_repaired(run, scan, monkeypatch):
+    monkeypatch.setattr("drr.text.TextGuard", drr.text.guard.TextGuard)
+    Path("posts.txt").write_text("\n".join(toys.POSTS[:700]), encoding="utf-8")
+    Path("new.txt").write_text("\n".join(toys.POSTS[700:]), encoding="utf-8")
+    guard = ["guard", "--victim", f"{toys.__file__}:keyword_victim"]
+    run("fit", "posts.txt", *guard[1:], "--hold-out", 0.6, "--harmful", "Rude", "--light", "--out", "guard")
+    (row,) = scan("-", guard=guard, stdin="what an 1d10t")
+    assert (row["label_name"], row["adversarial"], row["repaired"], row["repaired_name"]) == ("fine", True, 1, "rude")
+    assert "repaired to 1 (rude)" in run("explain", *guard, "what an 1d10t").stdout
+    done = run("audit", *guard, "new.txt", "--attempts", 10, "-o", "audit.html")
+    assert "Spaced letters: fooled 100.0% (10 of 10), caught 100.0%" in done.stdout
+    assert "Repaired" in Path("audit.html").read_text(encoding="utf-8")
+    run("fit", "posts.txt", *guard[1:], "--out", "guard", code=2)
 
 
 def test_explain(run, saved):
@@ -102,7 +118,7 @@ def test_a_log_brings_its_own_benign_inputs(run, saved):
     assert "of 38), calibrated" in run("evaluate", *saved, "--attacks", Path(__file__).with_name("pwws.csv")).stdout
 
 
-@pytest.mark.parametrize("command", ["fit", "calibrate", "scan", "explain", "evaluate", "serve"])
+@pytest.mark.parametrize("command", ["fit", "calibrate", "scan", "explain", "audit", "evaluate", "serve"])
 def test_help_and_wrong_usage(run, command):
     assert command in run("--help").stdout
     assert "--victim" in run(command, "-h").stdout

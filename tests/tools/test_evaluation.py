@@ -36,7 +36,7 @@ def test_the_figures_follow_from_check(guard, evaluation):
     assert outcome.separation.auc == pytest.approx(expected)
     assert outcome.max_softmax_auc == pytest.approx(expected)  # The guard's one signal is the margin.
     assert outcome.caught.flagged == attacks.adversarial.sum() >= 40
-    assert ((benign.score > evaluation.threshold) == benign.adversarial).all()
+    assert ((benign.score > np.array(evaluation.thresholds)[benign.label]) == benign.adversarial).all()
     assert evaluation.false_alarms_by_class["1"].flagged == benign.adversarial[benign.label == 1].sum()
     words = np.array([len(text.split()) for text in BENIGN])
     for name, rate in evaluation.false_alarms_by_length.items():
@@ -61,9 +61,24 @@ def test_misleading_benign_inputs_are_noted(guard):
 
 
 def test_nothing_to_measure_is_an_error(guard):
-    for benign, attacks in (([], ATTACKS), (BENIGN, []), (BENIGN, {})):
+    for benign, attacks in (([], ATTACKS), (BENIGN, [])):
         with pytest.raises(drr.InputError, match="There are no"):
             drr.evaluate(guard, benign, attacks)
+
+
+def test_false_alarms_are_measured_without_attacks(guard):
+    found = drr.evaluate(guard, BENIGN)
+    assert (found.attacks, found.false_alarms.flagged) == ({}, guard.check(BENIGN).adversarial.sum())
+    assert "By length" in found.html()
+
+
+def test_true_labels_leave_out_what_does_not_fool_the_victim(guard):
+    wrong = guard.check(ATTACKS).label != 1
+    (outcome,) = drr.evaluate(guard, BENIGN, ATTACKS, labels=[1] * len(ATTACKS), examples=0).attacks.values()
+    assert (outcome.fooled.flagged, outcome.fooled.total, outcome.caught.total) == (wrong.sum(), 60, wrong.sum())
+    assert drr.evaluate(guard, BENIGN, ATTACKS, labels=guard.check(ATTACKS).label).resisted == {"attacks": 60}
+    with pytest.raises(drr.InputError, match="60 inputs, but 2 labels"):
+        drr.evaluate(guard, BENIGN, ATTACKS, labels=[0, 1])
 
 
 def test_a_files_name_is_not_taken_for_a_text(guard):
@@ -110,11 +125,15 @@ def test_only_what_fools_this_victim_counts(guard, tmp_path):
     rows = [(*fooled, outcome) for outcome in ("Successful", "Maximized", "Failed", "Skipped")]
     found = drr.evaluate(guard, BENIGN, write_log(tmp_path / "log.csv", [*rows, (*unfooled, "Successful")]))
     assert found.attacks["log"].caught.total == 2
-    assert "do not fool" in found.notes[1]
+    assert found.attacks["log"].fooled.total == 3
 
 
-def test_logs_that_cannot_be_used_say_why(tmp_path):
-    pair = "[[[[Premise]]]]: a<SPLIT>[[[[Hypothesis]]]]: b"
-    for row, message in (((pair, pair, 0, 1, "Successful"), "pairs"), (("a", "b", 0, 1, ""), "result_type")):
-        with pytest.raises(drr.InputError, match=message):
-            read_attack_log(write_log(tmp_path / "log.csv", [row]))
+def test_a_log_of_pairs(tmp_path):
+    before, after = (f"[[[[Premise]]]]: a man<SPLIT>[[[[Hypothesis]]]]: he [[{word}]]" for word in ("sits", "rests"))
+    log = read_attack_log(write_log(tmp_path / "log.csv", [(before, after, 0, 1, "Successful")]))
+    assert (log.originals, log.texts) == ([("a man", "he sits")], [("a man", "he rests")])
+
+
+def test_a_log_that_cannot_be_used_says_why(tmp_path):
+    with pytest.raises(drr.InputError, match="result_type"):
+        read_attack_log(write_log(tmp_path / "log.csv", [("a", "b", 0, 1, "")]))

@@ -64,3 +64,13 @@ def test_an_image_pipeline(tmp_path):
     assert [answer[0] for answer in wrapped(photos)] == expected
     photos[0].save(tmp_path / "photo.png")
     assert wrapped(photos[0])[0] == wrapped(str(tmp_path / "photo.png"))[0] == expected[0]
+
+
+def test_a_pipeline_that_reads_less_than_the_guards_victim_is_refused(tmp_path):
+    folder = toys.save_text_classifier(tmp_path)
+    short = pipeline("text-classification", folder, truncation=True, max_length=8)
+    with pytest.raises(drr.VictimError, match="reads 8 tokens"):
+        drr.guarded(short, TextGuard(folder, [Margin()]).fit(toys.TEXTS[:99]).calibrate(toys.TEXTS[99:199]))
+    guard = TextGuard(short, [Margin()]).fit(toys.TEXTS[:99]).calibrate(toys.TEXTS[99:199])
+    names = [guard.classes[label] for label in guard.check(toys.TEXTS[:40]).label]
+    assert [prediction["label"] for prediction in drr.guarded(short, guard)(toys.TEXTS[:40])] == names

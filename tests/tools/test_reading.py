@@ -2,8 +2,11 @@ import csv
 import gzip
 import io
 import json
+from pathlib import Path
 
+import openpyxl
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -13,13 +16,17 @@ from drr import InputError
 from drr.data import ReadOptions, open_table
 from drr.data.columns import Column
 from drr.data.delimited import read_delimited
+from drr.text.intake import TextIntake
 
 ERROR = object()
 
+CASES = Path(__file__).resolve().parents[3] / "shared" / "cases"
+
 
 def texts_in(source, **options):
-    table = open_table(source, ReadOptions(**options))
-    values = map(Column.find(table, options.get("column"), "text").value, table.rows)
+    options = ReadOptions(**options, intakes=[TextIntake()])
+    column = Column.find(table := open_table(source, options), options)
+    values = map(column.value, column.spread(table, options.role).rows)
     return [ERROR if isinstance(value, InputError) else value for value in values]
 
 
@@ -55,6 +62,12 @@ def read(tmp_path):
         ("strings.jsonl", '"a, b"\n"café"\n'),
         ("array.json", '[\n {"text": "a, b"},\n {"text": "café"}\n]'),
         ("lines.json", '{"text": "a, b"}\n{"text": "café"}\n'),
+        ("excel.txt", "id\tText\r\n1\ta, b\r\n2\tcafé\r\n"),
+        ("nested.jsonl", '{"from": "an app", "data": {"text": "a, b"}}\n{"from": "web", "data": {"text": "café"}}'),
+        ("wrapped.json", '{"about": "Last week", "data": [{"text": "a, b"}, {"text": "café"}]}'),
+        ("pretty.json", json.dumps({"rows": [{"line": "a, b"}, {"line": "café"}]}, indent=1)),
+        ("from-jq.json", '{\n "text": "a, b"\n}\n{\n "text": "café"\n}\n'),
+        ("columns.json", '{"text": ["a, b", "café"]}'),
         ("packed.csv.gz", gzip.compress('text\n"a, b"\ncafé\n'.encode())),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -76,7 +89,7 @@ def test_whatever_a_csv_writer_writes_comes_back(rows, delimiter, quoting):
     file = io.StringIO(newline="")
     csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("text", "note"), *rows])
     file.seek(0)
-    assert [tuple(row.values()) for row in read_delimited(file, ",", None)[1]] == rows
+    assert [tuple(row.values()) for row in read_delimited(file, ",", {"text"})[1]] == rows
 
 
 def test_a_bad_row_spoils_only_itself(read):
@@ -93,21 +106,24 @@ def test_tsv_with_and_without_quoting(read):
 
 def test_a_row_that_looks_like_a_header_is_a_row(read):
     assert read("a.csv", "text\nnice, comment\n") == ["nice, comment"]
-    assert read("a.csv", "title,kind\na fine day,review\n") == ["a fine day"]
+    assert read("a.csv", "title,kind\na fine day,review\n", column="title") == ["a fine day"]
 
 
 def test_a_long_cell_is_read(read):
     assert read("a.csv", f"id,text\n1,{'long ' * 60_000}\n") == ["long " * 60_000]
 
 
-def test_the_only_column_of_prose_is_obvious(read):
-    assert read("a.csv", "id,utterance,mood\n1,a fine day,good\n") == ["a fine day"]
+def test_the_only_column_that_could_hold_text_is_obvious(read):
+    assert read("a.csv", "Id,Review Text,When,Stars\n1,很好,2024-05-01,4.5\n") == ["很好"]
 
 
 @pytest.mark.parametrize(
     "content",
     [
         "question,answer\nwhat is it,a fine day\n",
+        "id,utterance,shop\n1,很好,north branch\n",
+        "Excellent\nA warm film\n",
+        "Excellent,1\nA warm film,0\n",
         "review,comment\na,b\n",
         "text,text\na,b\n",
         "a fine day,1\nwithout a header,0\n",
@@ -133,10 +149,95 @@ def test_another_encoding_names_the_option_that_reads_it(read, encoding):
     assert read("a.csv", content, encoding=encoding)[-1] == "café"
 
 
-@pytest.mark.parametrize(("name", "message"), [("a.parquet", "not a whole parquet"), ("a.xlsx", "--format")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("a.parquet", "not a whole parquet"), ("a.xlsx", "workbook"), ("a.doc", "--format")]
+)
 def test_an_unreadable_file_is_named(read, name, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read(name, "PAR1 and no more")
+
+
+def test_a_conversation_is_asked_about_and_then_read_by_role(read):
+    turns = [
+        {"role": "user", "content": "one"},
+        {"role": "assistant", "content": "two"},
+        {"role": "User", "content": [{"type": "text", "text": "three"}, {"type": "image_url"}]},
+    ]
+    log = "\n".join(json.dumps({"system": "Be kind", "messages": each}) for each in (turns, turns[1:2]))
+    with pytest.raises(InputError, match=r"'system'.*'messages\.content'.*--role"):
+        read("chat.jsonl", log)
+    found = read("chat.jsonl", log, column="messages.content", role="user")
+    assert found == ["one", "three", {"type": "image_url"}, ERROR]  # The guard refuses the picture.
+    with pytest.raises(InputError, match="no list"):
+        read("chat.jsonl", log, column="system", role="user")
+
+
+def test_two_columns_make_pairs(read):
+    assert read("a.csv", "premise,hypothesis\na,b\nc,\n", column="premise,hypothesis") == [("a", "b"), ERROR]
+
+
+def test_a_quote_across_lines_of_one_tabbed_column_is_named(read):
+    assert read("a.tsv", 'text\n"one\ntwo\nthree"\nfour\n') == [ERROR, "four"]
+
+
+def test_every_sheet_of_a_workbook_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, rows in (
+        (book.active, [["May"], [], ["id", "Text"], [1, 'a, "b"\nc']]),
+        (book.create_sheet(), [["Text"], [7]]),
+    ):
+        for row in rows:
+            sheet.append(row)
+    book.create_sheet("empty")
+    book.save(tmp_path / "a.xlsx")
+    assert texts_in(tmp_path / "a.xlsx") == ['a, "b"\nc', "7"]
+
+
+def test_feather_is_read_and_a_repeated_column_is_refused(tmp_path):
+    pyarrow.feather.write_feather(pa.table({"text": ["a", "b"]}), tmp_path / "a.arrow")
+    assert texts_in(tmp_path / "a.arrow") == ["a", "b"]
+    pq.write_table(pa.table([["a"], [1], [2]], ["text", "n", "n"]), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="several columns named 'n'"):
+        texts_in(tmp_path / "a.parquet")
+
+
+def test_every_file_of_a_folder_is_read_or_named(tmp_path):
+    files = {"a.csv": "text\na\n", "b.jsonl": '{"text": "b"}', "c.json": '["c"]', "d.txt": "d", "README.md": "Notes"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert texts_in(tmp_path) == ["a", "b", "c", "d"]
+    (tmp_path / "e.docx").touch()
+    with pytest.raises(InputError, match=r"e\.docx"):
+        texts_in(tmp_path)
+
+
+@pytest.mark.skipif(not CASES.is_dir(), reason="needs ../shared")
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("chat.jsonl", {}, "--column"),
+        ("chat.jsonl", {"column": "messages.content", "role": "user"}, 1),
+        ("wrapped.json", {}, 2),
+        ("nested.jsonl", {"column": "data.text"}, 1),
+        ("chinese.csv", {}, 2),
+        ("mixed", {}, 3),
+        ("mixed_json", {}, 2),
+        ("headerless.csv", {}, "header row"),
+        ("excel_unicode.txt", {}, "--encoding"),
+        ("excel_unicode.txt", {"encoding": "utf-16"}, 2),
+        ("repeated_column.parquet", {}, "several columns"),
+        ("pretty.json", {}, 2),
+        ("feather.arrow", {}, 2),
+        ("sheet.xlsx", {}, 1),
+        ("review_text.csv", {}, 1),
+    ],
+)
+def test_the_collected_cases(name, options, expected):
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            texts_in(CASES / name, **options)
+    else:
+        assert [type(text) for text in texts_in(CASES / name, **options)] == [str] * expected
 
 
 @pytest.fixture

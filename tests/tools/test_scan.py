@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tabular
 import toys
 
 
@@ -30,10 +31,21 @@ def test_rows_keep_their_order_and_columns_and_gain_the_guards_verdicts(run, sav
     write_csv("in.csv", [("id", "text", "label"), *((f"{n:04}", text, "x") for n, text in enumerate(toys.TEXTS))])
     done = run("scan", *saved, "in.csv", "--out", out)
     rows, result = read_back(out), guard.check(toys.TEXTS)
-    assert list(rows[0]) == ["id", "text", "input_label", "adversarial", "p_value", "score", "label", "error"]
+    assert list(rows[0]) == [
+        "id",
+        "text",
+        "input_label",
+        "adversarial",
+        "p_value",
+        "score",
+        "label",
+        "repaired",
+        "error",
+    ]
     assert [(row["id"], row["text"]) for row in rows] == [(f"{n:04}", text) for n, text in enumerate(toys.TEXTS)]
     for name in ("adversarial", "p_value", "score", "label"):
         assert [str(row[name]) for row in rows] == list(map(str, getattr(result, name).tolist()))
+    assert "the column 'text'" in done.stderr
     assert f"Flagged {result.adversarial.sum()} of 900" in done.stderr
 
 
@@ -142,6 +154,31 @@ def test_images_in_a_folder_a_list_or_parquet(scan, saved_for_images, image_guar
     (folder / "005.jxl").write_bytes(b"another format")
     rows = scan("photos", guard=saved_for_images, code=3)
     assert [row["path"] for row in rows if row["error"]] == ["cats/001.png", "cats/005.jxl"]
+
+
+def test_a_metadata_table_hides_no_image(scan, saved_for_images):
+    folder = toys.save_pictures(Path("photos"), 3, seed=2)
+    pq.write_table(pa.table({"file_name": ["000.png"]}), folder / "metadata.parquet")
+    assert [row["path"] for row in scan(folder, guard=saved_for_images)] == ["000.png", "001.png", "002.png"]
+
+
+def test_each_turn_of_a_conversation_gets_a_row(scan):
+    turns = [{"role": role, "content": text} for role, text in (("user", "fine"), ("bot", "zzz"), ("user", "zzz"))]
+    Path("chat.jsonl").write_text(json.dumps({"id": 7, "messages": turns}))
+    rows = scan("chat.jsonl", "--column", "messages.content", "--role", "user")
+    assert [(row["record"], row["id"], row["messages"], row["adversarial"]) for row in rows] == [
+        (1, 7, turns[0], False),
+        (1, 7, turns[2], True),
+    ]
+
+
+def test_a_third_modality_is_scanned(scan):
+    guard, table = tabular.ready_guard(), tabular.rows(5, seed=2)
+    guard.save("rows")
+    Path("mine.py").write_text("from tabular import linear_victim")
+    Path("in.jsonl").write_text("\n".join(json.dumps({"who": "a b", "x": row}) for row in table.tolist()))
+    rows = scan("in.jsonl", guard=["rows", "--victim", "mine.py:linear_victim"])
+    assert [row["score"] for row in rows] == pytest.approx(guard.check(table).score.tolist())
 
 
 def test_a_guard_refuses_the_other_kind_of_input(run, saved, saved_for_images):

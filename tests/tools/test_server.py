@@ -2,7 +2,10 @@
 
 import base64
 import io
+import json
+import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -10,24 +13,25 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+import tabular
 import toys
 from PIL import Image
 
 from drr.signals import Margin
 from drr.text import TextGuard
 
-httpx, uvicorn = pytest.importorskip("httpx"), pytest.importorskip("uvicorn")
+httpx = pytest.importorskip("httpx")
 serving = pytest.importorskip("drr.serving")
 
 
 @contextmanager
 def served(guard, show_scores=False, **limits):
     app = serving.create_app(guard, show_scores=show_scores, limits=serving.Limits(**limits))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = serving.connections.server(app)
+    with serving.connections.listen("127.0.0.1", 0) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -91,7 +95,7 @@ def test_the_command_serves_labels_and_verdicts_only_on_loopback(saved, guard):
             address = re.search(r"http://127\.0\.0\.1:\d+", next(line for line in process.stderr if "Serving" in line))
             with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
                 labels = guard.check(["fine", "zzz"]).label.tolist()
-                results = [{"label": labels[0], "adversarial": False}, {"label": labels[1], "adversarial": True}]
+                results = [{"label": one, "adversarial": bool(n), "repaired": one} for n, one in enumerate(labels)]
                 assert check(client, ["fine", "zzz"]).json() == {"results": results}
                 assert check(client, ["a"] * 4).status_code == 413
                 assert client.get("/health").json() == {"status": "ok"}
@@ -148,6 +152,97 @@ def test_health_follows_the_victim():
         assert client.get("/health").status_code == 200
 
 
+class SlowVictim:
+    """Takes a while over long texts, and counts them."""
+
+    def __init__(self):
+        self.long_texts = 0
+        self.guard = TextGuard(self, [Margin()]).fit(toys.TEXTS[:100]).calibrate(toys.TEXTS[100:200])
+
+    def __call__(self, texts):
+        self.long_texts += (count := sum(len(text) > 1000 for text in texts))
+        time.sleep(0.02 * count)
+        return toys.text_victim(texts)
+
+    def wait_until_busy(self):
+        while not self.long_texts:
+            time.sleep(0.01)
+
+
+LARGEST = [f"{number:4} " + "word " * 389 for number in range(256)]
+
+
+def test_a_short_request_passes_the_largest_one_and_both_get_their_own_answers():
+    victim = SlowVictim()
+    with served(victim.guard) as client, ThreadPoolExecutor(1) as pool:
+        large = pool.submit(check, client, LARGEST)
+        victim.wait_until_busy()
+        assert check(client, "zzz").json()["results"][0]["adversarial"]
+        assert victim.long_texts < len(LARGEST)
+        assert [one["label"] for one in large.result().json()["results"]] == toys.text_victim(LARGEST).argmax(
+            1
+        ).tolist()
+
+
+def test_the_work_of_a_client_that_has_left_is_dropped():
+    victim, body = SlowVictim(), json.dumps({"inputs": LARGEST}).encode()
+    with served(victim.guard) as client:
+        with socket.create_connection(("127.0.0.1", client.base_url.port), 60) as leaving:
+            leaving.sendall(b"POST /check HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+            victim.wait_until_busy()
+        assert check(client, LARGEST[:129]).status_code == 200  # Too large to pass it, so it runs afterwards.
+        assert victim.long_texts < 129 + len(LARGEST)
+        assert metric(client, 'drr_requests_total{status="499"}') == 1
+
+
+def test_a_hung_victim_fails_health_until_it_answers():
+    victim = SteeredVictim()
+    with served(victim.guard, stall_seconds=0.5) as client:
+        victim.open.clear()
+        assert (check(client, "a").status_code, client.get("/health").status_code) == (503, 503)
+        victim.open.set()
+        while client.get("/health").status_code != 200:
+            time.sleep(0.01)
+        assert check(client, "a").status_code == 200
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /check HTTP/1.1\r\nHo", b"GET /health HTTP/1.1\r\nHost: a\r\n\r\nG"])
+def test_an_idle_connection_is_closed(guard, sent, monkeypatch):
+    for name in ("FIRST_REQUEST_SECONDS", "NEXT_REQUEST_SECONDS"):
+        monkeypatch.setattr(serving.connections, name, 0.3)
+    with served(guard) as client, socket.create_connection(("127.0.0.1", client.base_url.port), 30) as idle:
+        idle.sendall(sent)
+        assert (b" 200 " in idle.makefile("rb").read()) == sent.startswith(b"GET")
+
+
+def test_sigterm_ends_a_server_whose_victim_hangs(saved, tmp_path):
+    (tmp_path / "hangs.py").write_text(
+        "import sys, time, toys, drr.serving.connections as c\nc.SHUTDOWN_SECONDS = 1\ndef victim(texts):\n"
+        "    if 'hang' in texts:\n        print('Hanging', file=sys.stderr)\n        time.sleep(999)\n"
+        "    return toys.text_victim(texts)\n"
+    )
+    command = [sys.executable, "-m", "drr", "serve", saved[0], "--victim", f"{tmp_path}/hangs.py:victim", "--port", "0"]
+    paths = os.environ | {"PYTHONPATH": str(Path(toys.__file__).parent)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=paths) as process:
+        try:
+            port = re.search(r":(\d+) ", next(line for line in process.stderr if "Serving" in line))[1]
+            with socket.create_connection(("127.0.0.1", int(port)), 60) as waiting:
+                waiting.sendall(b'POST /check HTTP/1.1\r\nHost: a\r\nContent-Length: 17\r\n\r\n{"inputs":"hang"}')
+                next(line for line in process.stderr if "Hanging" in line)
+                process.terminate()
+                assert process.wait(25) in (0, -signal.SIGTERM)
+        finally:
+            process.kill()
+
+
+def test_a_third_modality_is_served():
+    guard, table = tabular.ready_guard(), tabular.rows(3, seed=2)
+    with served(guard, show_scores=True) as client:
+        results = check(client, table.tolist()).json()["results"]
+        assert check(client, [["no row"]]).status_code == 422
+    assert [result["score"] for result in results] == pytest.approx(guard.check(table).score.tolist())
+
+
 def test_bad_requests_get_a_4xx(guard):
     malformed = [
         b"",
@@ -159,7 +254,8 @@ def test_bad_requests_get_a_4xx(guard):
         b"\xff",
         b"[" * 900,
     ]
-    with served(guard, body_bytes=1000, inputs=4, characters=100, body_seconds=0.5) as client:
+    with served(guard, body_bytes=1000, inputs=4, characters=100, text_characters=70, body_seconds=0.5) as client:
+        assert check(client, "a" * 71).status_code == 413
         assert {client.post("/check", content=body).status_code for body in malformed} == {422}
         assert check(client, ["a"] * 5).status_code == check(client, ["a" * 60] * 2).status_code == 413
         assert client.post("/check", content=b" " * 1001).status_code == 413

@@ -7,7 +7,8 @@ from PIL import Image
 
 import drr
 from drr.autoencoder import Objective
-from drr.metrics import auc
+from drr.evaluation.metrics import auc
+from drr.guard import judge_of
 from drr.signals import Reconstruction
 from drr.training import Schedule
 from drr.vision import Convolutional, ImageGuard, Pixels
@@ -35,7 +36,7 @@ def test_it_separates_attacks_at_the_promised_rate(guard, victim, digits, attack
 
 def test_the_false_alarm_rate_is_the_one_asked_for_on_average(guard, digits):
     images = torch.cat([digits["calibration"][0], digits["test"][0]])
-    guard, rates = ImageGuard.restored(guard.detector, None), []
+    guard, rates = copy.deepcopy(guard), []
     for seed in range(12):  # One split's rate has a standard deviation of 0.015.
         shuffled = images[np.random.default_rng(seed).permutation(len(images))]
         rates.append(guard.calibrate(shuffled[:400], fpr=0.05).check(shuffled[400:]).adversarial.mean())
@@ -87,7 +88,7 @@ def test_a_failed_fit_does_not_settle_the_shape(victim, digits):
     guard = ImageGuard(victim, embedding=None)
     with pytest.raises(drr.InputError, match="at least"):
         guard.fit(torch.rand(2, 3, 40, 40))
-    assert guard.fit(digits["train"][0][:50]).modality.shape == (1, 16, 16)
+    assert judge_of(guard.fit(digits["train"][0][:50])).modality.shape == (1, 16, 16)
 
 
 def test_a_callable_that_returns_probabilities_and_changes_its_input(guard, victim, digits, attacked):
@@ -98,6 +99,39 @@ def test_a_callable_that_returns_probabilities_and_changes_its_input(guard, vict
 
     scores = fitted(ImageGuard(ask, embedding=None), digits).check(attacked).score
     np.testing.assert_allclose(scores, guard.check(attacked).score, atol=0.05)
+
+
+def test_attacks_often_get_their_true_label_back(guard, victim, correct):
+    images, labels = correct
+    changed = weighted_pgd(victim, lambda images, logits: logits, images, labels, 0.15, alpha=0, steps=40)
+    result = guard.check(changed)
+    assert np.array_equal(result.repaired[~result.adversarial], result.label[~result.adversarial])
+    caught = result.adversarial & (result.label != labels.numpy())
+    assert (result.repaired == labels.numpy())[caught].mean() > 0.25  # A guess among the other classes gets 1 in 9.
+
+
+def test_an_audit_uses_gradients_if_it_can_and_a_search_if_not(guard, victim, digits):
+    found = guard.audit(digits["test"][0], attempts=30, examples=0).attacks
+    assert [name.split(",")[0] for name in found] == ["FGSM", "PGD", "PGD that overshoots"]
+    assert all(attack.fooled.share > 0.3 and attack.separation.auc > 0.9 for attack in found.values())
+    _, stopping, overshooting = (attack.result.confidence.mean() for attack in found.values())
+    assert overshooting > stopping
+    remote = fitted(ImageGuard(lambda images: victim(images).numpy(), embedding=None), digits)
+    assert remote.audit(digits["test"][0], attempts=10, examples=0).attacks["Square, 38/255"].fooled.share > 0.2
+
+
+def test_a_multi_label_module_with_a_harmful_label(victim, digits, attacked):
+    def two_labels(images):
+        logits = victim(images)
+        return torch.stack(
+            [logits[:, :5].amax(1) - logits[:, 5:].amax(1), logits[:, 1::2].amax(1) - logits[:, ::2].amax(1)], 1
+        )
+
+    guard = ImageGuard(two_labels, embedding=None, multi_label=True, classes=["low", "odd"], harmful="odd")
+    result = fitted(guard, digits).check(attacked)
+    assert np.array_equal(result.label, two_labels(attacked) > 0)
+    assert not result.adversarial[result.label[:, 1]].any()
+    assert result.adversarial[~result.label[:, 1]].mean() > 0.5
 
 
 def test_the_victim_is_left_as_it_was(victim, digits):

@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pillow_heif
 import pytest
 import torch
 from hypothesis import given
@@ -130,3 +131,25 @@ def test_a_damaged_file_is_read_or_refused(format, position, value):
     except InputError:
         return
     assert 0 <= pixels.min() <= pixels.max() <= 1
+
+
+def test_a_folder_yields_every_picture_however_it_is_named_or_linked(tmp_path):
+    picture = Image.new("RGB", (16, 16), "red")
+    for folder in ("photos", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    picture.save(tmp_path / "elsewhere/a.jfif", "JPEG")
+    picture.save(tmp_path / "photos/no suffix", "PNG")
+    pillow_heif.from_pillow(picture).save(tmp_path / "photos/b.HEIC")
+    (tmp_path / "photos/link").symlink_to(tmp_path / "elsewhere")
+    assert [round(image[0].mean().item(), 1) for image in read_images(tmp_path / "photos")] == [1.0] * 3
+    (tmp_path / "photos/c.jxl").write_bytes(b"another format")
+    with pytest.raises(InputError, match=r"c\.jxl"):
+        list(read_images(tmp_path / "photos"))
+
+
+@pytest.mark.parametrize("suffix", ["gif", "png", "webp", "tiff"])
+def test_an_animation_does_not_pass_on_its_first_frame(suffix, tmp_path):
+    first, second = (Image.new("RGB", (16, 16), colour) for colour in ("red", "blue"))
+    first.save(file := tmp_path / f"a.{suffix}", save_all=True, append_images=[second])
+    with pytest.raises(InputError, match="2 frames that differ"):
+        list(read_images(file))

@@ -8,14 +8,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-from drr.metrics import auc
+from drr.evaluation.metrics import auc
+from drr.guard import judge_of
 from drr.training import Schedule
 
 pytest.importorskip("foolbox")
 
-from lab.sources import REPOSITORY
-from lab.vision import settings, victims
-from lab.vision.bench import Bench
+from drr_lab.sources import REPOSITORY
+from drr_lab.vision import settings, victims
+from drr_lab.vision.bench import Bench
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -88,12 +89,12 @@ def test_the_image_peers_beat_chance_on_some_attack(run):
 
 def test_subset_scanning_ranks_noisy_images_above_clean_ones(guard, victim, digits):
     pytest.importorskip("art")
-    from rivals.images import subset_scanning
+    from drr_rivals.images import subset_scanning
 
     (scan,) = subset_scanning(victim, {"first": 3}, digits["train"][0]).settings.values()
     clean = digits["test"][0][:40]
     noisy = (clean + torch.rand(clean.shape, generator=torch.Generator().manual_seed(0)) - 0.5).clamp(0, 1)
-    assert auc(*(scan(guard.detector.batch(list(images))) for images in (clean, noisy))) > 0.9
+    assert auc(*(scan(judge_of(guard).detector.batch(list(images))) for images in (clean, noisy))) > 0.9
 
 
 def test_photographs_are_labelled_by_the_synset_in_their_paths(tmp_path, monkeypatch):

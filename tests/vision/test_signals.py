@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drr
-from drr.victim import ScoreFormat
+from drr.core.scores import ScoreFormat
+from drr.guard import judge_of
 from drr.vision import Embedding, ImageGuard
 from drr.vision.modality import Images
 from drr.vision.probes import LowPass, Shifted, Shrinkage
@@ -130,4 +131,4 @@ def test_the_guard_follows_the_victim_to_cuda(guard, victim, digits, tmp_path):
     moved = drr.load(tmp_path, copy.deepcopy(victim).cuda())
     images = digits["test"][0]
     assert (moved.check(images).adversarial == guard.check(images).adversarial).mean() > 0.99
-    assert all(tensor.is_cuda for signal in moved.detector.signals for tensor in signal.state.values())
+    assert all(tensor.is_cuda for signal in judge_of(moved).detector.signals for tensor in signal.state.values())

@@ -1,0 +1,1 @@
+"""Guards on disk. See docs/saved-format.md."""

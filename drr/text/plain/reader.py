@@ -1,0 +1,147 @@
+"""From a text to its plain form, given what is ordinary in one's traffic."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby, pairwise
+
+from drr.text.plain.characters import script_of, unmasked
+from drr.text.plain.decoding import COMMON, WORD, Change, Decoder, folded
+from drr.text.plain.lexicon import lexicon
+
+# Short, so that a saved guard proves nothing of any one word.
+KEYS = 2**17
+
+_CHUNK = re.compile(r"\S+")
+_LINK = re.compile(r"\W*(https?://|www\.)\S+\.\S+|[\w.+-]{1,64}@\w+\.\w{2,}\S*")
+_NUMBER = re.compile(r"^\d{2,}")  # wordfreq lists "21st" as "00st".
+_EDGES = "\"'.,;:!?()[]-\u2018\u2019\u201c\u201d\u201e\u2026\u2013\u2014@#"
+# Longer stretches are read in parts, which bounds what is cached.
+_LONGEST_STRETCH = 400
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    """Without Unicode's disguises. `changes` refer to it."""
+    changes: tuple[Change, ...]
+    disguised: int
+    """How many words are written in a way that no slip of the finger explains."""
+    unreadable: int
+    """How many words mix alphabets, or use phonetic letters, and could not be read."""
+
+    def plain(self, preference: Callable[[str], float] = lambda word: 0.0) -> str:
+        """`preference` takes something off the cost of each word that is in doubt."""
+        parts, position = list[str](), 0
+        for start, end, options, _ in self.changes:
+            word = min(options, key=lambda one: one[1] - preference(one[0]))[0] if options[1:] else options[0][0]
+            parts += [self.text[position:start] or " " * bool(parts), _styled(word, self.text[start:end])]
+            position = end
+        return "".join([*parts, self.text[position:]])
+
+
+class Reader:
+    """`ordinary` holds the `key` of each script, and of each word, that the traffic often has."""
+
+    def __init__(self, languages: tuple[str, ...], ordinary: frozenset[int]) -> None:
+        self._lexicon, self._ordinary = lexicon(languages), ordinary
+        self._own_scripts = {script_of(letter) for letter in self._lexicon.alphabet}
+        self._decode = lru_cache(maxsize=2**14)(Decoder(self._lexicon, self._cost_as_written))
+
+    def __call__(self, written: str) -> Reading:
+        text = unmasked(written, self._lexicon.costs)
+        changes = tuple(
+            change._replace(start=start + change.start, end=start + change.end)
+            for start, end in self._stretches(text)
+            for change in self._decode(text[start:end])
+        )
+        kept = [one for one in changes if one.options[0][0] == folded(text[one.start : one.end])]
+        unreadable = sum(self._is_odd(text[one.start : one.end]) for one in kept)
+        disguised = sum(one.disguised for one in changes) - sum(one.disguised for one in kept)
+        if text != written:
+            disguised += len(set(WORD.findall(text)) - set(WORD.findall(written)))
+        return Reading(text, changes, disguised, unreadable)
+
+    def keys(self, text: str) -> set[int]:
+        """Of the scripts in a text, and of its plainly written words that the lexicon takes for rare."""
+        words = [word for word in map(folded, WORD.findall(text)) if word.isalnum() and not word.isdigit()]
+        rare = (word for word in words if self._lexicon.costs.get(word, COMMON) >= COMMON)
+        return {*map(key, rare), *(key(script_of(letter)) for letter in set(text) if letter.isalpha())}
+
+    def _cost_as_written(self, word: str) -> float:
+        if word.isdigit():
+            return 5.0
+        unknown = 13.0 + 2.0 * len(word) - sum(map(str.isdigit, word))
+        listed = self._lexicon.costs.get(_NUMBER.sub(lambda digits: "0" * len(digits[0]), word), unknown)
+        return min(listed, COMMON - 1) if key(word) in self._ordinary else listed
+
+    def _stretches(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where the writing is odd, with a neighbour on each side, which may be the rest of a word."""
+        if not self._lexicon.costs:
+            return
+        chunks = list(_CHUNK.finditer(text))
+        words = [folded(chunk[0].strip(_EDGES)) for chunk in chunks]
+        is_open = [not self._is_off_limits(chunk[0]) for chunk in chunks]
+        is_odd = [self._is_suspect(chunk[0], word) for chunk, word in zip(chunks, words, strict=True)]
+        for at, (first, second) in enumerate(pairwise(words)):
+            if self._may_be_split(first, second):
+                is_odd[at] = is_odd[at + 1] = True
+        is_odd = [odd and is_open[at] for at, odd in enumerate(is_odd)]
+        taken = (is_open[at] and any(is_odd[max(at - 1, 0) : at + 2]) for at in range(len(chunks)))
+        for is_taken, run in groupby(zip(taken, chunks, strict=True), lambda entry: entry[0]):
+            spans = [chunk.span() for _, chunk in run]
+            start = spans[0][0]
+            for (_, end), (next_start, next_end) in pairwise([*spans, (0, 10**9)] if is_taken else []):
+                if next_end - start > _LONGEST_STRETCH:
+                    yield from ((at, min(at + _LONGEST_STRETCH, end)) for at in range(start, end, _LONGEST_STRETCH))
+                    start = next_start
+
+    def _is_suspect(self, chunk: str, word: str) -> bool:
+        if word.isdigit() or not any(each.isalnum() or each in "@$" for each in chunk):
+            return False
+        is_foreign = not self._lexicon.alphabet.issuperset(word.replace("'", ""))
+        return is_foreign or self._cost_as_written(word) > COMMON
+
+    def _may_be_split(self, first: str, second: str) -> bool:
+        joined = self._lexicon.costs.get(first + second)
+        if len(first) <= 1 and len(second) <= 1:
+            return bool(first or second)
+        return joined is not None and joined + 4 < self._cost_as_written(first) + self._cost_as_written(second)
+
+    def _is_off_limits(self, chunk: str) -> bool:
+        """A link, or a word in another script that is ordinary here."""
+        if chunk.isascii():
+            return bool(_LINK.fullmatch(chunk[:200]))
+        scripts = {script_of(letter) for letter in set(chunk) if letter.isalpha()}
+        return bool(scripts) and all(self._is_ordinary(one) and one not in self._own_scripts for one in scripts)
+
+    def _is_odd(self, word: str) -> bool:
+        scripts = [script_of(letter) for letter in word if letter.isalpha()]
+        strange = [not self._is_ordinary(script) and script not in self._own_scripts for script in scripts]
+        switches = sum(first != second for first, second in pairwise(strange))
+        return len(scripts) > 2 and any(strange) and (switches > 1 or scripts.count("PHONETIC") > 1)
+
+    def _is_ordinary(self, script: str) -> bool:
+        return key(script) in self._ordinary
+
+
+@lru_cache(maxsize=8)
+def reader(languages: tuple[str, ...], ordinary: frozenset[int] = frozenset()) -> Reader:
+    return Reader(languages, ordinary)
+
+
+def key(word: str) -> int:
+    return zlib.crc32(word.encode()) % KEYS
+
+
+def _styled(word: str, written: str) -> str:
+    """With the capitals of what was written, and its ß, which the lexicon lists as ss."""
+    if word == folded(written):
+        return written
+    letters = [letter for letter in written if letter.isalpha()]
+    word = word.replace("ss", "ß") if "ß" in written else word
+    if len(letters) > 1 and all(map(str.isupper, letters)):
+        return word.upper()
+    return word.capitalize() if written[0].isupper() else word

@@ -1,0 +1,1 @@
+"""Everyday evasions of moderation and spam filters."""

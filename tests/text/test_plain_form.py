@@ -1,0 +1,84 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import TEXTS
+
+from drr.text.plain.lexicon import languages_of
+from drr.text.plain.reader import key, reader
+from drr.text.tricks import TRICKS
+
+
+@pytest.fixture(scope="module")
+def read():
+    return reader(("en",))
+
+
+@pytest.mark.parametrize("name", TRICKS)
+@given(st.sampled_from(["stupid", "disgusting", "terrible", "winner", "garbage", "worthless"]), st.integers(0, 99))
+def test_each_everyday_trick_is_undone(read, name, word, seed):
+    reading = read(f"this is {TRICKS[name](word, random.Random(seed))} stuff")
+    is_real_word = name == "Misspellings" and not reading.changes
+    assert is_real_word or reading.plain(lambda option: 6.0 * (option == word)) == f"this is {word} stuff"
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [
+        ("you are a s t u p i d m o r o n", "you are a stupid moron"),
+        ("youareanidiot", "you are an idiot"),
+        ("stu pid", "stupid"),
+        ("$tup!d L0SER", "stupid LOSER"),
+        ("\u202etoidi\u202c", "idiot"),
+        ("idix\x08ot", "idiot"),
+        ("i\u0338\u0301d\u0334i\u0336ot", "idiot"),
+        ("id\U000e0041iot", "idiot"),
+        ("hi\U000e0069\U000e0064\U000e0069\U000e006f\U000e0074", "hi idiot "),
+        ("ꜱᴛᴜᴘɪᴅ", "stupid"),
+        ("🇮🇩🇮🇴🇹", "idiot"),
+    ],
+)
+def test_other_disguises(read, written, plain):
+    assert read(written).plain() == plain
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "José went to the café 🇺🇸🇺🇸 👨\u200d👩\u200d👧 ❤️ 1️⃣",
+        "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
+        "He’s great, isn’t he? See https://ex4mple.com/a_b or mail j0hn@example.com on the 21st.",
+        "It costs $15.99, or 455 points… lol",
+        "The therapist is a well-known U.S. expert™.",
+    ],
+)
+def test_ordinary_writing_stays(read, text):
+    reading = read(text)
+    assert (reading.plain(), reading.disguised, reading.unreadable) == (text, 0, 0)
+
+
+def test_few_clean_sentences_change(read):
+    assert sum(read(text).plain() != text for text in TEXTS) < 0.1 * len(TEXTS)
+
+
+@given(st.text() | st.text("ab1 .*'\u200b\u0301\u202eа🇦ß\n"))
+def test_any_text_can_be_read(read, text):
+    reading = read(text)
+    assert [change.start for change in reading.changes] == sorted({change.start for change in reading.changes})
+    assert reading.plain().encode() or not reading.text
+
+
+def test_what_the_traffic_often_has_is_ordinary(read):
+    text = "привет teh"
+    assert read(text).plain() != text == reader(("en",), frozenset({key("CYRILLIC"), key("teh")}))(text).plain()
+
+
+def test_other_languages():
+    assert languages_of(TEXTS[:50]) == ("en",)
+    assert languages_of(["Wir haben heute leider keine Zeit für solche Sachen"]) == ("de",)
+    assert (
+        reader(("de",))("so eine sch3iße, du d.ä.m.l.i.c.h.e.r Trottel").plain()
+        == "so eine scheiße, du dämlicher Trottel"
+    )
+    assert reader(("ru",))("ты дуpaк").plain() == "ты дурак"
