@@ -77,6 +77,7 @@ def _marked(prediction: Any, adversarial: Any, p_value: Any) -> Any:
 def _require_same_victim(pipeline: Any, guard: Guard) -> None:
     judge = judge_of(guard)
     _ = judge.calibration
+    judge.modality.require_same_reading(pipeline, {})
     adapter: Any = type(judge.modality)
     canaries = judge.modality.canaries()
     with judge.turn():

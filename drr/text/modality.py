@@ -48,7 +48,8 @@ class Text(Modality[str]):
         self.victim_name = self.victim.name
         self.fit_rows, self.pairs = fit_rows, pairs
         self.mask = self.victim.mask if mask is None else mask
-        if window is not None and self._window is not None:
+        # A victim that now reads more is still judged on all that it reads.
+        if window is not None and self._window and (not window or self._window < window):
             _require_window(self.victim.window, window or None)
 
     def settings(self) -> dict[str, Any]:

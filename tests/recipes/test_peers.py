@@ -12,7 +12,8 @@ from drr_rivals.contest import Peer, Rows, contest
 
 
 def guard_for(victim):
-    return TextGuard(victim, [Margin()]).fit(toys.TEXTS[:40]).calibrate(toys.TEXTS[40:80])
+    of_each_class = [*toys.TEXTS[:40], "a good film", "a zxqv film", "a good zxqv"]
+    return TextGuard(victim, [Margin()]).fit(of_each_class).calibrate(toys.TEXTS[40:80])
 
 
 def lexicon(texts):

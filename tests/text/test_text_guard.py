@@ -18,7 +18,7 @@ import drr
 from drr.evaluation.metrics import auc
 from drr.guard import judge_of
 from drr.signals import Disagreement
-from drr.text import SentenceEmbedding, Surprise, TextGuard, default_signals
+from drr.text import SentenceEmbedding, Surprise, TextGuard, auditing, default_signals, tricks
 from drr.text.attacks import Attempt
 from drr.text.embedders import MULTILINGUAL
 from drr.text.language_model import LanguageModel
@@ -101,9 +101,11 @@ def test_a_window_that_is_filled_with_few_words_hides_nothing(sentiment_guard, p
 
 
 def test_spaced_letters_are_caught_without_a_harmful_class(sentiment_guard):
-    spaced = sentiment_guard.audit(TEXTS[700:], attempts=12, examples=0).attacks["Spaced letters"]
-    assert spaced.caught.total >= 5
-    assert min(spaced.caught.share, spaced.repaired.share) >= 0.9
+    batch = judge_of(sentiment_guard).detector.batch(TEXTS[700:716])
+    result = sentiment_guard.check(auditing.disguise(batch, auditing.weightiest_words(batch), tricks.spaced))
+    fooled = result.label != batch.label.numpy()
+    assert fooled.sum() >= 5
+    assert (result.adversarial & (result.repaired == batch.label.numpy()))[fooled].mean() >= 0.9
 
 
 def test_every_word_that_a_function_reads_is_examined(remote):

@@ -88,7 +88,7 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
         "--profile",
         choices=profiles,
         default=profiles[0],
-        help="quick: a ready-made or small victim and PWWS, in minutes. cpu: the paper's victim and attacks with stand-ins "
+        help="quick: a small victim and PWWS, in minutes. cpu: the paper's victim and attacks with stand-ins "
         "for its large downloads, in hours. paper: no stand-ins. (default: %(default)s)",
     )
     parser.add_argument("--attacks", nargs="+", choices=ATTACKS, help="in place of the profile's")
