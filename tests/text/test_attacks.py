@@ -146,7 +146,7 @@ def test_evasion_succeeds_only_where_the_guard_stays_quiet(sees_score):
 
 
 def test_only_an_attacker_who_sees_the_score_follows_it():
-    benign = [f"bad film {number}" for number in range(400)]
+    benign = [f"{'bad' if number % 2 else 'good'} film {number}" for number in range(400)]
     guard = TextGuard(lexicon, [Distrust()]).fit(benign[:200]).calibrate(benign[200:])
     example = [("good automobile film", 1)]
     [seeing], [blind] = (attack(lexicon, example, guard=guard, sees_score=sees) for sees in (True, False))
