@@ -4,10 +4,11 @@ Most users want `drr.text.TextGuard` or `drr.vision.ImageGuard`. The names here 
 """
 
 from drr.core.intake import Intake
-from drr.core.modality import Batch, Modality, Probe, View
+from drr.core.modality import Batch, Modality, Probe, Traits, View
 from drr.errors import CalibrationError, DRRError, InputError, LoadError, NotReadyError, VictimError
 from drr.evaluation import Evaluation
 from drr.guard import Guard, evaluate
+from drr.monitoring import Monitor
 from drr.pipelines import guarded
 from drr.result import Result
 from drr.saving.loading import load
@@ -23,10 +24,12 @@ __all__ = [
     "Intake",
     "LoadError",
     "Modality",
+    "Monitor",
     "NotReadyError",
     "Probe",
     "Result",
     "Signal",
+    "Traits",
     "VictimError",
     "View",
     "evaluate",

@@ -1,5 +1,6 @@
 """A transformers pipeline whose predictions carry the guard's verdict."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from typing import Any
@@ -11,9 +12,13 @@ from drr.core.scores import answers_alike
 from drr.core.streams import chunks
 from drr.errors import InputError, VictimError
 from drr.guard import Guard, judge_of
+from drr.result import Result
 from drr.saving.loading import load
 
 _OTHER_QUESTION = {"max_length", "text_pair", "candidate_labels", "hypothesis_template", "multi_label"}
+# These give their model what the guard would, so it can judge their logits. An image pipeline resizes a little
+# differently, and the guard's probes would measure that.
+_ASKED_ONCE = {"text-classification", "sentiment-analysis"}
 
 
 def guarded(pipeline: Any, guard: Guard | str | PathLike[str]) -> "GuardedPipeline":
@@ -43,8 +48,8 @@ class GuardedPipeline:
             batches = chunks(inputs, modality.batch_size)
             predictions = (prediction for batch in batches for prediction in self._predict(batch, options))
             return predictions if isinstance(inputs, Iterator) else list(predictions)
-        result = self.guard.check([inputs])
-        return _marked(self.pipeline(inputs, **options), result.adversarial[0], result.p_value[0])
+        prediction, result = self._run(inputs, [inputs], options)
+        return _marked(prediction, result.adversarial[0], result.p_value[0])
 
     def __getattr__(self, name: str) -> Any:
         if name == "pipeline":  # Absent while an instance is being copied.
@@ -58,9 +63,27 @@ class GuardedPipeline:
     transform = predict
 
     def _predict(self, inputs: list[Any], options: Mapping[str, Any]) -> list[Any]:
-        result = self.guard.check(inputs)
-        predictions = self.pipeline(inputs, **options) if inputs else []
+        if not inputs:
+            return []
+        predictions, result = self._run(inputs, inputs, options)
         return [_marked(*row) for row in zip(predictions, result.adversarial, result.p_value, strict=True)]
+
+    def _run(self, given: Any, inputs: list[Any], options: Mapping[str, Any]) -> tuple[Any, Result]:
+        """What the pipeline answers to `given`, and the verdicts on its `inputs`."""
+        if self.pipeline.task not in _ASKED_ONCE:
+            result = self.guard.check(inputs)
+            return self.pipeline(given, **options), result
+        judge, logits = judge_of(self.guard), []
+        items = list(judge.modality.read(inputs))
+
+        def postprocess(outputs: Any, **settings: Any) -> Any:
+            logits.append(outputs["logits"])
+            return self.pipeline.postprocess(outputs, **settings)
+
+        overheard = copy.copy(self.pipeline)
+        overheard.postprocess = postprocess
+        predictions = overheard(given, **options)
+        return predictions, judge.check(items, torch.cat(logits).clone())
 
 
 def _is_stream(inputs: Any) -> bool:
@@ -82,7 +105,9 @@ def _require_same_victim(pipeline: Any, guard: Guard) -> None:
     canaries = judge.modality.canaries()
     with judge.turn():
         expected = judge.detector.batch(canaries).logits
-        other = adapter(pipeline, **judge.modality.settings())
+        other = adapter(
+            pipeline, **{key: value for key, value in judge.modality.settings().items() if key != "witness"}
+        )
         answered = Batch(canaries, other, judge.detector.score_format).logits
     if not answers_alike(answered, expected):
         raise VictimError("This pipeline's model is not the victim that the guard was calibrated on.")

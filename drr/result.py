@@ -14,7 +14,7 @@ class Result:
     """A guard's verdicts. Every array has one entry per input, in order."""
 
     adversarial: NDArray[np.bool_]
-    """`p_value <= fpr`."""
+    """`p_value <= fpr`, or `probing`."""
     p_value: NDArray[np.float64]
     """About the share of unattacked inputs of this class that score at least as high. 1 for a harmful class."""
     score: NDArray[np.float64]
@@ -26,6 +26,8 @@ class Result:
     signals: dict[str, NDArray[np.float64]]
     repaired: NDArray[Any]
     """In the form of `label`: the guard's best guess at the true answer. It equals `label` where nothing is flagged."""
+    probing: NDArray[np.bool_]
+    """Whether a `Monitor` takes it for part of a search. A guard by itself never does."""
 
     def __len__(self) -> int:
         return len(self.score)

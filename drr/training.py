@@ -1,7 +1,7 @@
 """The one training loop."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -19,6 +19,13 @@ class Schedule(Part):
     learning_rate: float = 3e-3
     weight_decay: float = 0.01
     seed: int = 0
+    bfloat16: bool = False
+    """Whether to train in it on a CPU that has it, which suits convolutions. A GPU always does."""
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware, where it about halves the time. Emulating it is slower than float32."""
+    return device.type == "cuda" or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
 
 @contextmanager
@@ -36,15 +43,16 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def train(model: nn.Module, loss: Callable[..., Tensor], columns: tuple[Tensor, ...], schedule: Schedule) -> None:
     """Minimise `loss(*rows)` over shuffled minibatches of `columns`, and leave `model` ready to evaluate."""
     device = columns[0].device
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=device.type == "cuda")
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=device.type != "mps")
     rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, schedule.learning_rate, total_steps=schedule.steps)
     minibatches = _minibatches(len(columns[0]), schedule.batch_size, device)
+    is_mixed = has_bfloat16(device) and (schedule.bfloat16 or device.type == "cuda")
     model.train()
     with seeded(schedule.seed, device), torch.enable_grad():
         for _ in range(schedule.steps):
             rows = next(minibatches)
             optimiser.zero_grad()
-            with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
+            with torch.autocast(device.type, torch.bfloat16) if is_mixed else nullcontext():
                 value = loss(*(column[rows] for column in columns))
             value.backward()
             optimiser.step()

@@ -1,4 +1,4 @@
-"""Table II (DRR without its hinge losses), DeepFool's overshoot, and what each signal adds to the default guard."""
+"""Table II (DRR without its hinge losses), and what each signal adds to the default guard."""
 
 from typing import Any
 
@@ -9,10 +9,9 @@ from drr_lab.reporting import auc_with_interval, print_table, write_json
 from drr_lab.scoring import cell
 from drr_lab.tables import detection
 from drr_lab.vision.bench import Bench
-from drr_lab.vision.guards import default_guard, paper_guard
+from drr_lab.vision.guards import paper_guard
 from drr_lab.vision.options import benches, image_parser, result_path
 from drr_lab.vision.published import TABLE_TWO
-from drr_lab.vision.settings import OVERSHOOTS
 
 ATTACK = "pgd-linf"
 
@@ -27,23 +26,10 @@ def hinge_ablation(bench: Bench) -> dict[str, Any]:
     return bench.describe() | {"attack": ATTACK, "attempts": attacked.attempts, "methods": methods}
 
 
-def overshoot_study(bench: Bench) -> dict[str, Any]:
-    """Whether a larger step past the boundary explains the paper's figures for DeepFool."""
-    guards = {method: paper_guard(bench, method) for method in ("hvr", "drr")} | {"guard": default_guard(bench)}
-    images = bench.negatives()
-    benign = {name: guard.check(images).score for name, guard in guards.items()}
-    study = {}
-    for name, attack in OVERSHOOTS.items():
-        attacked = bench.attacked(name)
-        cells = {each: cell(benign[each], guard.check(attacked.images).score) for each, guard in guards.items()}
-        study[attack.options["overshoot"]] = attacked.size(images) | {"detectors": cells}
-    return study
-
-
 if __name__ == "__main__":
     options = image_parser(__doc__, ["cifar10"]).parse_args()
     for bench in benches(options):
-        result = hinge_ablation(bench) | {"overshoot": overshoot_study(bench)}
+        result = hinge_ablation(bench)
         write_json(result_path(options, "ablation", bench), result)
         rows = [
             [name.upper(), f"{m['published'][0]:.3f}" if m["published"] else "", auc_with_interval(m)]

@@ -3,4 +3,4 @@
 from drr_lab.text import experiment
 
 if __name__ == "__main__":
-    experiment.main("sst2", profiles=["quick", "cpu", "paper"])
+    experiment.main("sst2", profiles=["cpu", "quick", "paper"])

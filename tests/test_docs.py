@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 
 import drr
 from drr.cli.app import app
+from drr.core import parts
 from drr.signals import Margin
 from drr.text import TextGuard
 from drr.vision import ImageGuard
@@ -87,6 +88,7 @@ def texts(name):
 @pytest.fixture
 def namespace(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "page"))
+    monkeypatch.setattr(parts, "_KINDS", dict(parts._KINDS))  # An example's class must not replace a test's.
     torch.manual_seed(0)
     pictures = [toys.pictures(count, seed) for seed, count in enumerate(PHOTOS.values())]
     return {

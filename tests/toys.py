@@ -44,6 +44,12 @@ def keyword_victim(texts):
     return [{"rude": score, "fine": 1 - score} for score in rude.tolist()]
 
 
+def near_copies(count):
+    """One sentence, with another word swapped in each."""
+    words = "the committee postponed its decision about the harbour bridge until every resident had been heard"
+    return [words.replace(word, "thing") for word in [word for word in words.split() if len(word) > 3][:count]]
+
+
 def image_victim(images):
     """Names the strongest colour."""
     return 10 * images.mean((2, 3))

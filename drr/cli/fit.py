@@ -79,6 +79,10 @@ def fit(
         tuple[int, int, int] | None,
         typer.Option(metavar="C H W", help="What your own image model takes, if not the images' usual shape."),
     ] = None,
+    robust_to: Annotated[
+        float | None,
+        typer.Option(metavar="BUDGET", help="For images: also train a witness that withstands this, such as 0.031."),
+    ] = None,
     column: ColumnName = None,
     role: Role = None,
     encoding: Encoding = "utf-8",
@@ -102,7 +106,10 @@ def fit(
 
     if shape and (shape[0] not in (1, 3) or min(shape) < 1):
         raise typer.BadParameter("--shape is channels (1 or 3), height and width.")
-    given = {"light": light, "language_model": language_model, "wordnet": wordnet, "shape": shape}
+    if robust_to is not None and not 0 < robust_to <= 0.5:
+        raise typer.BadParameter("--robust-to is for pixels in [0, 1]: above 0, and at most 0.5.")
+    given: dict[str, Any] = {"light": light, "language_model": language_model, "wordnet": wordnet}
+    given |= {"shape": shape, "robust_to": robust_to}
     settings: dict[str, Any] = {name: value for name, value in given.items() if value}
     takes, noun = signature(kind).parameters, benign.column.intake.noun
     if misplaced := [name for name in settings if name not in takes]:

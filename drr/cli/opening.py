@@ -1,6 +1,5 @@
 """From arguments to guards and inputs."""
 
-import os
 import runpy
 import sys
 from collections.abc import Iterable
@@ -42,9 +41,6 @@ def open_guard(folder: Path, victim: str | None, calibrated: bool = True) -> Gua
         raise LoadError("This guard's victim was not given by name or folder. Pass it, as in --victim model.py:model")
     if calibrated and not manifest["fpr"]:
         raise LoadError(f"This guard is not calibrated. Run: drr calibrate {folder} DATA")
-    if manifest["guard"] == "drr.TextGuard":
-        # oneDNN keeps a kernel for each shape of batch. Texts bring thousands, and the heap grows around them.
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
     return load(folder, open_victim(victim) if victim else None)
 
 

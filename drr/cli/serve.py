@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -6,9 +6,15 @@ from drr.cli.opening import open_guard
 from drr.cli.options import Folder, Victim
 from drr.cli.terminal import say
 
+_STORE = "DRR_MONITOR_STORE"
+
 
 def _limit(text: str) -> typer.models.OptionInfo:
     return typer.Option(min=1, metavar="N", help=text, rich_help_panel="Limits")
+
+
+def _monitoring(text: str, **options: Any) -> typer.models.OptionInfo:
+    return typer.Option(help=text, rich_help_panel="Monitor", **options)
 
 
 def serve(
@@ -21,6 +27,15 @@ def serve(
         bool, typer.Option("--show-scores", help="Also return p_value and score, which help an attacker.")
     ] = False,
     victim: Victim = None,
+    monitor: Annotated[
+        bool, typer.Option("--monitor", help="Also flag searches for an attack.", rich_help_panel="Monitor")
+    ] = False,
+    caller_header: Annotated[
+        str | None, _monitoring("Count per value of this header, which your own proxy must set.", metavar="NAME")
+    ] = None,
+    monitor_store: Annotated[
+        str | None, _monitoring("A Redis or Valkey server that replicas share.", metavar="URL", envvar=_STORE)
+    ] = None,
     max_body_bytes: Annotated[int | None, _limit("In one request. By default 16 MiB.")] = None,
     max_inputs: Annotated[int | None, _limit("In one request. By default 256.")] = None,
     max_characters: Annotated[int | None, _limit("In one request's texts. By default 500,000.")] = None,
@@ -30,8 +45,11 @@ def serve(
     max_stall_seconds: Annotated[int | None, _limit("Until a silent victim counts as hung. By default 30.")] = None,
 ) -> None:
     """Check texts or images over HTTP, with dynamic batching and Prometheus metrics."""
+    from drr.monitoring import Monitor
     from drr.serving import Limits, connections, create_app
 
+    if (caller_header or monitor_store) and not monitor:
+        raise typer.BadParameter(f"--caller-header, --monitor-store and {_STORE} need --monitor.")
     chosen = {
         "body_bytes": max_body_bytes,
         "inputs": max_inputs,
@@ -42,7 +60,9 @@ def serve(
         "queue": max_queue,
     }
     limits = Limits(**{name: limit for name, limit in chosen.items() if limit})
-    app = create_app(open_guard(folder, victim), show_scores=show_scores, limits=limits)
+    guard = open_guard(folder, victim)
+    served = Monitor(guard, store=monitor_store) if monitor else guard
+    app = create_app(served, show_scores=show_scores, limits=limits, caller_header=caller_header)
     with connections.listen(host, port) as listener:
         address = f"[{host}]" if ":" in host else host
         say(f"Serving {folder} on http://{address}:{listener.getsockname()[1]} (POST /check; see /docs)")

@@ -53,6 +53,7 @@ class Detector:
         """One pass over `items`. The signals given stay as they are; fitted copies go into the detector."""
         digests: list[int] = []
         items = _noting(items, modality, digests)
+        items = chain(list(islice(items, 1)), items)  # Reading may settle how many of them a modality holds at once.
         if modality.fit_rows is not None:
             items = sample(items, modality.fit_rows)
         reference: list[Any] = []
@@ -84,7 +85,17 @@ class Detector:
         for signal in self.signals:
             if any(tensor.device != batch.device for tensor in signal.state.values()):
                 signal.restore({key: tensor.to(batch.device) for key, tensor in signal.state.items()})
-        return batch.once("measured", lambda: _measure(self.signals, batch))
+        return batch.once("measured", lambda: self._measure_in_stages(batch))
+
+    def _measure_in_stages(self, batch: Batch[Any]) -> dict[str, Tensor]:
+        if self.fusion.decisive:
+            batch.floors = self.fusion.floors(self.decision.outcome(batch.logits))
+        measured = _checked(batch, [signal.score(batch) for signal in self.signals])
+        if self.fusion.gate is not None:
+            is_doubtful = self.fusion.doubts(measured) & self.decision.at_stake(batch.logits).cpu()
+            batch.doubtful = torch.where(is_doubtful)[0].tolist()
+        measured |= _checked(batch, [signal.follow_up(batch) for signal in self.signals])
+        return {name: measured[name] for name in self.fusion.tails}
 
     def score(self, batch: Batch[Any]) -> Tensor:
         return self.fusion(self.measure(batch), self.decision.outcome(batch.logits))
@@ -158,28 +169,31 @@ def _fuse(signals: Sequence[Signal], plan: Plan, batches: Sequence[Batch[Any]]) 
     decision, logits = batches[0].decision, torch.cat([batch.logits for batch in batches])
     if not (at_stake := decision.at_stake(logits).cpu()).sum() > 1:
         raise InputError("The victim lets too few of these inputs through for the guard to learn what is usual.")
-    decisive: set[str] = set()
-    measured = [_measure(signals, batch, decisive) for batch in batches]
+    decisive, follow_ups, measured = set[str](), set[str](), []
+    for batch in batches:
+        parts = []
+        for signal in signals:
+            first, further = signal.score(batch), signal.follow_up(batch)
+            decisive.update(first if signal.decisive else ())
+            follow_ups.update(further)
+            parts += [first, further]
+        measured.append(_checked(batch, parts))
     usual = {name: torch.cat([part[name] for part in measured])[at_stake] for name in measured[0]}
     if len(signals) == len(plan.signals) and (unknown := plan.weights.keys() - usual.keys()):
         raise ValueError(f"There is a weight for {sorted(unknown)}, but the signals are {sorted(usual)}.")
     weights = {name: weight for signal in signals for name, weight in signal.weights.items()} | {**plan.weights}
-    return Fusion.fit(usual, weights, decisive, decision.outcome(logits).cpu()[at_stake])
+    return Fusion.fit(usual, weights, decisive, decision.outcome(logits).cpu()[at_stake], follow_ups)
 
 
-def _measure(signals: Sequence[Signal], batch: Batch[Any], decisive: set[str] | None = None) -> dict[str, Tensor]:
-    """The names of decisive measurements are added to `decisive`."""
+def _checked(batch: Batch[Any], parts: Iterable[Mapping[str, Any]]) -> dict[str, Tensor]:
     measured: dict[str, Tensor] = {}
-    for signal in signals:
-        for name, raw in signal.score(batch).items():
-            values = (raw if isinstance(raw, Tensor) else torch.tensor(np.asarray(raw))).cpu().double()
-            if name in measured:
-                raise ValueError(f"Two signals are named {name!r}.")
-            if values.shape != (len(batch),):
-                raise ValueError(f"The signal {name!r} gave shape {tuple(values.shape)} for {len(batch)} inputs.")
-            if not values.isfinite().all():
-                raise InputError(f"The signal {name!r} is not finite for some of these inputs, so none is checked.")
-            measured[name] = values
-            if signal.decisive and decisive is not None:
-                decisive.add(name)
+    for name, raw in (entry for part in parts for entry in part.items()):
+        values = (raw if isinstance(raw, Tensor) else torch.tensor(np.asarray(raw))).cpu().double()
+        if name in measured:
+            raise ValueError(f"Two signals are named {name!r}.")
+        if values.shape != (len(batch),):
+            raise ValueError(f"The signal {name!r} gave shape {tuple(values.shape)} for {len(batch)} inputs.")
+        if not values.isfinite().all():
+            raise InputError(f"The signal {name!r} is not finite for some of these inputs, so none is checked.")
+        measured[name] = values
     return measured

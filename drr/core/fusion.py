@@ -12,6 +12,10 @@ _ROWS_FOR_OWN_TAIL = 50
 # A decisive signal is level with the sum at this rarity, about 1 in 150. Below, it soon counts for nothing, so it
 # takes few false alarms from the sum. Above, it soon outranks any sum, so it still flags alone at the strictest rates.
 _PIVOT, _STEEPNESS = 5.0, 3.0
+# Up to this rarity, its alarm is below what one unattacked input in eight gets from the sum alone.
+_HARMLESS_RARITY = 4.0
+# The share of unattacked inputs that are followed up.
+_DOUBTFUL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,9 @@ class Tail:
         below = ((knots[0] - values).relu() / scale).log1p() / 100
         return inside + above - below
 
+    def highest_within(self, rarity: float) -> Tensor:
+        return self.knots.where(self.heights <= rarity, -torch.inf).max()
+
 
 @dataclass(frozen=True)
 class Fusion:
@@ -62,27 +69,54 @@ class Fusion:
     """For each such signal, its tail within each common outcome."""
     total: Tail | None = None
     """Of the sum."""
+    gate: float | None = None
+    """Follow-ups are measured only where the other signals add up to this."""
 
     @classmethod
     def fit(
-        cls, usual: Mapping[str, Tensor], weights: Mapping[str, float], decisive: Collection[str], outcomes: Tensor
+        cls,
+        usual: Mapping[str, Tensor],
+        weights: Mapping[str, float],
+        decisive: Collection[str],
+        outcomes: Tensor,
+        follow_ups: Collection[str] = (),
     ) -> "Fusion":
         """`usual` holds each signal's values on unattacked inputs, and `outcomes` the victim's for those."""
         weights = {name: weights.get(name, 1.0) for name in usual}
         fusion = cls({name: Tail.fit(values) for name, values in usual.items()}, weights)
-        if not (decisive := [name for name in usual if name in decisive and weights[name]]):
-            return fusion
         # A rude post often holds a polite sentence, which says nothing of how rare the reverse is.
         common = [outcome for outcome, count in Counter(outcomes.tolist()).items() if count >= _ROWS_FOR_OWN_TAIL]
+        decisive = [name for name in usual if name in decisive and weights[name]]
         tails = {name: {one: Tail.fit(usual[name][outcomes == one]) for one in common} for name in decisive}
         fusion = replace(fusion, decisive=tails)
-        return replace(fusion, total=Tail.fit(fusion._sum(usual)))
+        first = {name: values for name, values in usual.items() if name not in follow_ups}
+        if follow_ups and fusion._terms(first):
+            fusion = replace(fusion, gate=float(fusion._sum(first).quantile(1 - _DOUBTFUL_SHARE)))
+            usual = first | {name: usual[name] * fusion.doubts(first) for name in follow_ups}
+        return replace(fusion, total=Tail.fit(fusion._sum(usual))) if decisive else fusion
+
+    def doubts(self, signals: Mapping[str, Tensor]) -> Tensor:
+        """Whether these signals, which are all but the follow-ups, make each input worth following up."""
+        return self._sum(signals).detach() >= (self.gate or 0.0)
+
+    def floors(self, outcomes: Tensor) -> dict[str, Tensor]:
+        """For each decisive signal and input, a value below which the verdict does not depend on it."""
+        floors = {}
+        for name, own in self.decisive.items():
+            rarity = _HARMLESS_RARITY / self.weights[name]
+            floors[name] = self.tails[name].highest_within(rarity).expand(len(outcomes))
+            for outcome, tail in own.items():
+                floors[name] = tail.highest_within(rarity).where(outcomes.cpu() == outcome, floors[name])
+        return floors
 
     def __call__(self, signals: Mapping[str, Tensor], outcomes: Tensor) -> Tensor:
         """Fuse the signals given, which may be fewer than were fitted. Gradients pass through."""
-        if self.total is None:
-            return self._sum(signals)
-        return torch.stack([self.total(self._sum(signals)), *self._alarms(signals, outcomes).values()]).amax(0)
+        return torch.stack(self.branches(signals, outcomes)).amax(0)
+
+    def branches(self, signals: Mapping[str, Tensor], outcomes: Tensor) -> list[Tensor]:
+        """What the score is the highest of: the sum, then each alarm."""
+        total = self._sum(signals)
+        return [total] if self.total is None else [self.total(total), *self._alarms(signals, outcomes).values()]
 
     def rarities(self, signals: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {name: self.tails[name](values) for name, values in signals.items()}

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from drr.core.calibration import Calibration, require_rate
 from drr.core.decision import Harmful
@@ -93,16 +94,23 @@ class Judge:
                 raise NotReadyError("The guard was fitted again while it was being calibrated.")
             self.calibrated = calibration
 
-    def check(self, items: Iterable[Any]) -> Result:
+    def check(self, items: Iterable[Any], answers: Tensor | None = None) -> Result:
+        """`answers` are the victim's for these items, if it has been asked already."""
         signals = list(self.calibration.signals)
         results = []
         for chunk in chunks(items, self.modality.batch_size):
             with self.turn():
-                results.append(self.judge(self.detector.batch(chunk)))
+                batch = self.detector.batch(chunk)
+                if answers is not None:
+                    own, answers = answers[: len(chunk)], answers[len(chunk) :]
+                    batch.logits = self.detector.score_format.logits(own, len(chunk)).to(batch.device)
+                results.append(self.judge(batch))
         if results:
             return Result.join(results)
         none, label = np.empty(0), self.detector.decision.label(self.detector.batch([]).logits).cpu().numpy()
-        return Result(none.astype(bool), none, none, label, none, dict.fromkeys(signals, none), label)
+        return Result(
+            none.astype(bool), none, none, label, none, dict.fromkeys(signals, none), label, none.astype(bool)
+        )
 
     def judge(self, batch: Batch[Any]) -> Result:
         """Within a `turn`."""
@@ -115,7 +123,8 @@ class Judge:
         if flagged.any():
             repaired[flagged] = detector.repair(batch).numpy()[flagged]
         signals = {name: values.numpy() for name, values in detector.measure(batch).items()}
-        return Result(flagged, p_value, score, label, decision.confidence(logits).numpy(), signals, repaired)
+        confidence = decision.confidence(logits).numpy()
+        return Result(flagged, p_value, score, label, confidence, signals, repaired, np.zeros_like(flagged))
 
 
 def _require_fair_sample(detector: Detector, digests: list[int], outcomes: list[int]) -> None:

@@ -1,11 +1,11 @@
 """What a kind of input supplies to the core: a victim adapter, views and probes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import compress
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,9 +16,19 @@ from drr.core.parts import Part
 from drr.core.pausing import pause
 from drr.core.scores import ScoreFormat
 from drr.core.streams import chunks
+from drr.errors import DRRError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+
+class Traits(NamedTuple):
+    """What a monitor knows an input by."""
+
+    exact: bytes
+    """Equal only for inputs that no victim could tell apart."""
+    pieces: Collection[bytes]
+    """Most of them stay when the input is changed a little. With none, the input has no near-copies."""
 
 
 class Modality(Part, ABC, Generic[Item]):
@@ -35,6 +45,9 @@ class Modality(Part, ABC, Generic[Item]):
 
     reference_rows = 500
     """`fit` keeps at most this many inputs from the signals, to learn their usual range."""
+
+    alike = 0.5
+    """Two inputs are near-copies if at least this share of all their pieces is common to both."""
 
     victim_name: str | None = None
     """The hub name or folder that finds the victim again, if it was given as one."""
@@ -75,6 +88,9 @@ class Modality(Part, ABC, Generic[Item]):
         """What checking it costs, in ordinary items. A server shares its time by this."""
         return 1
 
+    def traits(self, item: Item) -> Traits:
+        raise DRRError(f"{type(self).__name__} cannot be monitored, as it has no method `traits`.")
+
     @abstractmethod
     def read(self, inputs: Any) -> Iterator[Item]:
         """Yield what the user passed as items of one form, lazily. Raise `InputError` for one that is not fit."""
@@ -106,6 +122,10 @@ class Batch(Generic[Item]):
         self.modality = modality
         self.device = modality.device
         self.decision = decision or Exclusive()
+        self.doubtful: Sequence[int] = range(len(items))
+        """The rows that are worth a follow-up."""
+        self.floors: Mapping[str, Tensor] = {}
+        """For a decisive measurement: each input's value below which it may as well be 0."""
         self._score_format = score_format
         self._known: dict[Hashable, Any] = {}
 
@@ -132,6 +152,12 @@ class Batch(Generic[Item]):
             pause()
             answers.append(self._score_format.logits(self.modality.query(chunk), len(chunk)))
         return torch.cat(answers).to(self.device)
+
+    def ask_instead(self, rows: Sequence[int], items: Iterable[Item]) -> Tensor:
+        """This batch's logits, with those of `items` in the place of `rows`."""
+        logits = self.logits.clone()
+        logits[list(rows)] = self.ask(items)
+        return logits
 
     def of(self, items: Sequence[Item]) -> "Batch[Item]":
         """A batch of other items for the same victim."""

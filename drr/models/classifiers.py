@@ -1,6 +1,8 @@
 """Hugging Face classifiers from a folder: whole models, PEFT adapters and ONNX exports. No code of theirs is run."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -97,6 +99,18 @@ def _config(folder: Path, **changes: Any) -> Any:
     return AutoConfig.from_pretrained(folder, trust_remote_code=False, **changes)
 
 
+@contextmanager
+def _unreported() -> Iterator[None]:
+    from transformers.utils import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+
+
 def _with_adapter(folder: Path, base: Path, auto_class: Any) -> tuple[Any, list[str]]:
     """The model with its adapter, and the weights that neither supplies."""
     with needs_extra("peft"):
@@ -111,7 +125,8 @@ def _with_adapter(folder: Path, base: Path, auto_class: Any) -> tuple[Any, list[
     config = _config(folder if (folder / "config.json").is_file() else base)
     if heads and heads[0] != config.num_labels:
         config.num_labels = heads[0]
-    with torch.random.fork_rng([]):  # The base's missing head is drawn from the caller's random state.
+    # The base's missing head is drawn from the caller's random state, and reported as if the adapter had none.
+    with torch.random.fork_rng([]), _unreported():
         model, report = auto_class.from_pretrained(base, config=config, ignore_mismatched_sizes=True, **_SAFELY)
         adapted = PeftModel.from_pretrained(model, folder, torch_device="cpu").eval()
     return adapted, [key for key in report["missing_keys"] if key not in shapes]

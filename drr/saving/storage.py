@@ -45,6 +45,7 @@ def save(folder: Path, guard_kind: str, detector: Detector, calibration: Calibra
             "signals": describe(detector.signals, rename),
             "weights": dict(detector.fusion.weights),
             "decisive": {name: list(tails) for name, tails in detector.fusion.decisive.items()},
+            "gate": detector.fusion.gate,
             "fpr": calibration.fpr if calibration else None,
         }
         _write(folder, manifest, tensors)

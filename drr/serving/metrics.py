@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from drr.core.calibration import Calibration
+from drr.monitoring import Monitor
 
 RECENT_INPUTS = 1000
 
 
 class Metrics:
-    def __init__(self, calibration: Calibration) -> None:
+    def __init__(self, calibration: Calibration, monitor: Monitor | None) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.requests = Counter("drr_requests", "Requests to /check.", ["status"], registry=registry)
@@ -22,7 +23,7 @@ class Metrics:
             "drr_batch_size", "Inputs checked together.", buckets=[2**n for n in range(9)], registry=registry
         )
         self._checked = Counter("drr_checked", "Inputs given a verdict.", registry=registry)
-        self._flagged = Counter("drr_flagged", "Inputs judged adversarial.", registry=registry)
+        self._flagged = Counter("drr_flagged", "Inputs that the guard itself flags.", registry=registry)
         Gauge("drr_calibrated_flag_rate", "The false-alarm rate set by calibration.", registry=registry).set(
             calibration.fpr
         )
@@ -30,6 +31,9 @@ class Metrics:
         self._drift = Gauge(
             "drr_flag_rate_drift", "Standard deviations from the calibrated flag rate up to it.", registry=registry
         )
+        self.probing = Counter("drr_probing", "Inputs taken for part of a search.", registry=registry)
+        sharing = Gauge("drr_monitor_sharing", "Whether the monitor's store answers.", registry=registry)
+        sharing.set_function(lambda: bool(monitor and monitor.is_sharing))
         self._calibration = calibration
         self._recent: deque[bool] = deque(maxlen=RECENT_INPUTS)
 

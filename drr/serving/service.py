@@ -11,6 +11,7 @@ from fastapi import HTTPException, Request
 from drr.core.judge import Judge
 from drr.core.verdicts import Verdict, judge_each
 from drr.errors import InputError, VictimError
+from drr.monitoring import Monitor
 from drr.serving import requests
 from drr.serving.capacity import Capacity, unavailable
 from drr.serving.metrics import Metrics
@@ -27,8 +28,8 @@ _CLIENT_LEFT = 499
 
 
 class Service:
-    def __init__(self, judge: Judge, limits: Limits) -> None:
-        self.metrics = Metrics(judge.calibration)
+    def __init__(self, judge: Judge, limits: Limits, monitor: Monitor | None) -> None:
+        self.metrics, self._monitor = Metrics(judge.calibration, monitor), monitor
         self._judge, self._modality, self._limits = judge, judge.modality, limits
         self._scheduler = Scheduler(self._work, judge.modality.batch_size)
         self._small, self._large = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
@@ -36,17 +37,18 @@ class Service:
         self.metrics.queued.set_function(lambda: self._inputs.used)
         self._is_down = False
 
-    async def check(self, request: Request) -> list[Verdict]:
+    async def check(self, request: Request, caller: str | None) -> list[tuple[Verdict, bool | None]]:
+        """The guard's verdicts, each with whether the input is probing, if there is a monitor."""
         with self._bytes.share() as take_bytes, self._inputs.share() as take_inputs:
             values = self._values(request, await requests.read_body(request, self._limits, take_bytes))
             take_inputs(len(values))
             # With the body read, all that can still arrive is word that the client has left.
-            work, left = asyncio.create_task(self._answer(values)), asyncio.ensure_future(request.receive())
+            work, left = asyncio.create_task(self._answer(values, caller)), asyncio.ensure_future(request.receive())
             try:
                 await asyncio.wait([work, left], return_when=asyncio.FIRST_COMPLETED)
                 if not work.done():
                     raise HTTPException(_CLIENT_LEFT, "The client left.")
-                outcomes = work.result()
+                outcomes, probing = work.result()
             finally:
                 work.cancel()
                 left.cancel()
@@ -55,7 +57,8 @@ class Service:
                 _log.warning("%r", str(outcome))  # The victim's own error is no business of the caller's.
                 raise requests.refusal(position, "The model failed on it.")
         self.metrics.record([verdict.adversarial for verdict in outcomes])
-        return outcomes
+        self.metrics.probing.inc(sum(map(bool, probing)))
+        return list(zip(outcomes, probing, strict=True))
 
     async def require_healthy(self) -> None:
         self._require_progress()
@@ -68,14 +71,20 @@ class Service:
         is_file = own and given.startswith((own, "application/octet-stream"))
         return [body] if is_file else requests.parse_inputs(body, self._limits)
 
-    async def _answer(self, values: list[Any]) -> list[Any]:
+    async def _answer(self, values: list[Any], caller: str | None) -> tuple[list[Any], list[bool | None]]:
+        items, probing = await self._items(values), [None] * len(values)
+        if self._monitor:  # First, so that a request counts even if its client leaves.
+            probing = (await asyncio.to_thread(self._monitor._record, items, caller)).tolist()
+        return await self._outcomes(items), list(probing)
+
+    async def _items(self, values: list[Any]) -> list[Any]:
         intake, run = self._modality.intake, asyncio.get_running_loop().run_in_executor
         if not intake.media_type:
             inputs, _ = requests.sized(intake, values, self._limits)
-            return await self._outcomes(requests.read_items(self._modality, inputs))
+            return requests.read_items(self._modality, inputs)
         inputs, size = await run(self._small, requests.sized, intake, values, self._limits)
         lane = self._large if size > _LARGE_PIXELS else self._small
-        return await self._outcomes(await run(lane, requests.read_items, self._modality, inputs))
+        return await run(lane, requests.read_items, self._modality, inputs)
 
     async def _outcomes(self, items: list[Any]) -> list[Any]:
         if not items:

@@ -70,6 +70,10 @@ class Signal(Part, ABC):
     def score(self, batch: Batch[Any]) -> Mapping[str, Tensor | ArrayLike]:
         """One or more named measurements, each with a number per input that does not depend on the other inputs."""
 
+    def follow_up(self, batch: Batch[Any]) -> Mapping[str, Tensor]:
+        """Measurements that are too dear for every input. They are 0 outside the rows of `batch.doubtful`."""
+        return {}
+
     def opinions(self, batch: Batch[Any]) -> Mapping[str, Tensor]:
         """For each measurement that has one, a second opinion in the form of `batch.label`. It repairs a verdict."""
         return {}

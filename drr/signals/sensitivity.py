@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
@@ -12,12 +13,27 @@ class _Probing(Signal):
     """Asks the victim once more about each input, as a probe has altered it."""
 
     probe: Probe
+    gated: bool = field(default=False, kw_only=True)
+    """Whether to ask only about inputs that the other signals doubt."""
+
+    def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
+        return {} if self.gated else self._measure(batch)
+
+    def follow_up(self, batch: Batch[Any]) -> dict[str, Tensor]:
+        return self._measure(batch) if self.gated else {}
 
     def opinions(self, batch: Batch[Any]) -> dict[str, Tensor]:
-        return dict.fromkeys(self.score(batch), batch.decision.label(self._probed(batch)))
+        return dict.fromkeys(self._measure(batch), batch.decision.label(self._probed(batch)))
+
+    @abstractmethod
+    def _measure(self, batch: Batch[Any]) -> dict[str, Tensor]: ...
 
     def _probed(self, batch: Batch[Any]) -> Tensor:
-        return batch.once(("probed", id(self.probe)), lambda: batch.ask(self.probe(batch)))
+        def ask() -> Tensor:
+            rows, copies = batch.doubtful if self.gated else range(len(batch)), self.probe(batch)
+            return batch.ask_instead(rows, (copies[row] for row in rows))
+
+        return batch.once(("probed", id(self.probe), self.gated), ask)
 
     def _distance(self, batch: Batch[Any]) -> Tensor:
         return (self._probed(batch) - batch.logits).norm(dim=1)
@@ -32,7 +48,7 @@ class Sensitivity(_Probing):
 
     name: str = "sensitivity"
 
-    def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
+    def _measure(self, batch: Batch[Any]) -> dict[str, Tensor]:
         return {self.name: self._distance(batch)}
 
 
@@ -45,7 +61,7 @@ class Fragility(_Probing):
 
     name: str = "fragility"
 
-    def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
+    def _measure(self, batch: Batch[Any]) -> dict[str, Tensor]:
         return {self.name: self._lead_lost(batch)}
 
 
@@ -53,5 +69,5 @@ class Fragility(_Probing):
 class Instability(_Probing):
     """Both measures for one query: `instability` is the distance that the logits move, `fragility` the lead lost."""
 
-    def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
+    def _measure(self, batch: Batch[Any]) -> dict[str, Tensor]:
         return {"instability": self._distance(batch), "fragility": self._lead_lost(batch)}

@@ -17,9 +17,11 @@ from torch import Tensor
 from drr.core.modality import Batch, View
 from drr.errors import LoadError, needs_extra
 from drr.models.hub import lasting_name, model_folder, no_loading_bars
+from drr.models.int8 import int8_device, to_int8
 from drr.text.batching import by_length
 from drr.text.modality import is_english, parts_read
 
+EMBEDDER = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _GOOGLES_ENCODERS = (
     "https://tfhub.dev/google/universal-sentence-encoder",
@@ -31,7 +33,9 @@ _GOOGLES_ENCODERS = (
 class SentenceEmbedding(View):
     """Any sentence-transformers model, by hub name or folder. A long text is the mean of its windows."""
 
-    model: str = "intfloat/e5-small-v2"
+    model: str = EMBEDDER
+    int8: bool = False
+    """Whether the model runs in 8 bits, which suits those built like BERT."""
 
     model_settings = ("model",)
 
@@ -40,13 +44,13 @@ class SentenceEmbedding(View):
         object.__setattr__(self, "model", name if Path(name).parent.name else f"sentence-transformers/{name}")
 
     def suited_to(self, batch: Batch[str]) -> View:
-        if self.model != SentenceEmbedding.model or is_english(batch):
+        if self.model != EMBEDDER or is_english(batch):
             return self
         warnings.warn(f"These texts are not all in English, so the guard's embedder is {MULTILINGUAL}.", stacklevel=8)
-        return SentenceEmbedding(MULTILINGUAL)
+        return SentenceEmbedding(MULTILINGUAL, self.int8)
 
     def __call__(self, batch: Batch[str]) -> Tensor:
-        return _embedder(self.model, batch.device)(parts_read(batch))
+        return _embedder(self.model, batch.device, self.int8)(parts_read(batch))
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,17 @@ class UniversalSentenceEncoder(View):
 
 
 class _Embedder:
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: torch.device, int8: bool) -> None:
         with needs_extra("text"):
             from sentence_transformers import SentenceTransformer
 
         _refuse_code(folder := model_folder(name))
         options = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
+        self._device = device = int8_device(device) if int8 else device
         with no_loading_bars():
             self._model = SentenceTransformer(str(folder), device=str(device), **options).float()
-        self._device = device
+        if int8:
+            to_int8(self._model)
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
         # Static embeddings have no window.
         backend = getattr(self._model.tokenizer, "backend_tokenizer", None)
@@ -98,7 +104,7 @@ class _Embedder:
             order += group
         weights = torch.zeros(len(texts), len(windows))
         weights[owners, range(len(windows))] = torch.tensor(lengths, dtype=torch.float32)
-        return (weights / weights.sum(1, keepdim=True))[:, order] @ torch.cat(embedded).cpu()
+        return (weights / weights.sum(1, keepdim=True))[:, order] @ torch.cat(embedded).cpu().float()
 
     def _encode(self, texts: list[str]) -> Tensor:
         return self._model.encode(texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
@@ -116,8 +122,8 @@ class _Embedder:
 
 
 @cache
-def _embedder(name: str, device: torch.device) -> _Embedder:
-    return _Embedder(name, device)
+def _embedder(name: str, device: torch.device, int8: bool) -> _Embedder:
+    return _Embedder(name, device, int8)
 
 
 def _refuse_code(folder: Path) -> None:

@@ -10,9 +10,8 @@ from drr.explanation import Explanation
 from drr.guard import Guard
 from drr.signals import Margin, Reconstruction, Signal
 from drr.text.auditing import text_attacks
-from drr.text.embedders import SentenceEmbedding
+from drr.text.embedders import EMBEDDER, SentenceEmbedding
 from drr.text.explanation import TextExplanation, locate
-from drr.text.language_model import language_model
 from drr.text.modality import FIT_ROWS, Text
 from drr.text.plain.lexicon import lexicon
 from drr.text.rereading import Rereading
@@ -26,11 +25,11 @@ _NEIGHBOURS = 8
 
 
 def default_signals(embedder: str | View | None = None, language_model: str | None = None) -> list[Signal]:
-    view = embedder if isinstance(embedder, View) else SentenceEmbedding(embedder or SentenceEmbedding.model)
+    view = embedder if isinstance(embedder, View) else SentenceEmbedding(embedder or EMBEDDER, not embedder)
     # A narrow semantic feature leaves the decoder no choice but to rely on the label.
     objective = Objective(temperature=4.0, margin=0.3, latent=8)
     contrast = Reconstruction(view, Dense(256), objective, Schedule(steps=400), rivals=3)
-    surprise = Surprise(language_model, shortlist=None) if language_model else Surprise()
+    surprise = Surprise(language_model, shortlist=None) if language_model else Surprise(int8=True)
     # The contrast alone rests neither on the victim's margin nor on odd words, so it repeats the others least.
     return [Margin(), contrast.weighted(contrast=1.5), surprise, Rereading()]
 
@@ -83,7 +82,7 @@ class TextGuard(Guard):
     def _attacks(self) -> Attacks:
         """Words are swapped for their neighbours in the guard's language model, or else for others of their stem."""
         if surprise := self._signal(Surprise):
-            model = language_model(surprise.model, surprise.shortlist, self._judge.modality.device)
+            model = surprise.reader(self._judge.modality.device)
             return text_attacks(partial(model.neighbours, count=_NEIGHBOURS))
         rereading = self._signal(Rereading)
         words = lexicon((rereading and rereading.languages) or ("en",))

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from drr.errors import LoadError, needs_extra
 from drr.models.hub import model_folder, no_loading_bars
+from drr.models.int8 import Int8Linear, int8_device, to_int8
 from drr.text.batching import by_length
 from drr.text.pairs import SEAM
 
 _WINDOW = 256
 _NO_WORD = string.punctuation + SEAM
 # The most scores held at once. A multilingual vocabulary times a GPU's batch would be tens of gigabytes.
-_MOST_SCORES = 2**25
+_MOST_SCORES = 2**21
 
 
 class Word(NamedTuple):
@@ -35,7 +36,7 @@ class LanguageModel:
     would cost a third of the pass.
     """
 
-    def __init__(self, name: str, shortlist: int | None, device: torch.device) -> None:
+    def __init__(self, name: str, shortlist: int | None, device: torch.device, int8: bool = False) -> None:
         with needs_extra("text"):
             from transformers import AutoModelForMaskedLM, AutoTokenizer
 
@@ -51,12 +52,18 @@ class LanguageModel:
                 "such as google-bert/bert-base-multilingual-cased."
             ) from error
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self._device = device = int8_device(device) if int8 else device
         self._model.float().to(device).requires_grad_(False)
         self._projection = self._model.get_output_embeddings()
         path = next(path for path, layer in self._model.named_modules() if layer is self._projection)
         self._model.set_submodule(path, nn.Identity())
-        self._shortlist = shortlist
-        self._device = device
+        weight, bias = self._projection.weight, self._projection.bias
+        self._bias = weight.new_zeros(len(weight)) if bias is None else bias
+        listed = weight[:shortlist], self._bias[:shortlist]
+        self._score_listed = Int8Linear(*listed) if int8 else lambda hidden: nn.functional.linear(hidden, *listed)
+        self._rows_at_once = max(64, _MOST_SCORES // len(listed[0]))
+        if int8:
+            to_int8(self._model)
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
 
     def words(self, texts: Sequence[str]) -> list[list[Word]]:
@@ -109,21 +116,19 @@ class LanguageModel:
             padded = padded.to(self._device)
             ids = padded.where(padded >= 0, self._tokenizer.pad_token_id)
             hidden = self._model(input_ids=ids, attention_mask=(padded >= 0).long()).logits
-            step = max(1, _MOST_SCORES // len(self._projection.weight[: self._shortlist]))
+            step = self._rows_at_once
             parts = map(self._token_surprises, hidden.flatten(0, 1).split(step), ids.flatten().split(step))
             surprises.update(zip(group, torch.cat(list(parts)).view_as(ids).tolist(), strict=True))
         return [surprises[row] for row in range(len(rows))]
 
     def _token_surprises(self, hidden: Tensor, ids: Tensor) -> Tensor:
-        weight, bias = self._projection.weight, self._projection.bias
-        bias = weight.new_zeros(len(weight)) if bias is None else bias
-        others = nn.functional.linear(hidden, weight[: self._shortlist], bias[: self._shortlist])
+        others = self._score_listed(hidden)
         others.masked_fill_(torch.arange(others.shape[1], device=ids.device) == ids[..., None], -torch.inf)
-        own = (hidden * weight[ids]).sum(1) + bias[ids]
+        own = (hidden * self._projection.weight[ids]).sum(1) + self._bias[ids]
         # From the odds, since the model copies most tokens with a probability that rounds to one.
         return nn.functional.softplus(others.logsumexp(1) - own)
 
 
 @cache
-def language_model(name: str, shortlist: int | None, device: torch.device) -> LanguageModel:
-    return LanguageModel(name, shortlist, device)
+def language_model(name: str, shortlist: int | None, device: torch.device, int8: bool) -> LanguageModel:
+    return LanguageModel(name, shortlist, device, int8)

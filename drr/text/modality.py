@@ -1,12 +1,14 @@
 """Text as the core sees it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import pairwise
 from typing import Any
 
 import torch
+from anyascii import anyascii
 
-from drr.core.modality import Batch, Modality
+from drr.core.modality import Batch, Modality, Traits
 from drr.errors import InputError, VictimError
 from drr.text.intake import TextIntake
 from drr.text.pairs import SEAM, as_pair, split_pair
@@ -16,6 +18,8 @@ from drr.text.victims import TransformersVictim, as_text_victim, pipeline_window
 MOST_CHARACTERS = 500_000
 # Each row costs a pass of the victim and the embedder, and the default signals gain little from more.
 FIT_ROWS = 4000
+# Ordinary people write "thank you" in many ways, so a text of few pieces has no near-copies.
+_PIECE, _FEWEST_PIECES = 4, 8
 
 # Saved guards hold their victim's answers to these sentences, so they must never change.
 _CANARIES = (
@@ -109,6 +113,12 @@ class Text(Modality[str]):
 
     def content(self, item: str) -> bytes:
         return " ".join(item.casefold().split()).encode()
+
+    def traits(self, item: str) -> Traits:
+        """Runs of letters, as they look: spacing, punctuation, case and invisible characters change none."""
+        letters = re.sub(rb"[\W_]+", b"", anyascii(item).lower().encode())
+        pieces = {letters[start : start + _PIECE] for start in range(len(letters) - _PIECE + 1)}
+        return Traits(item.encode(), pieces if len(pieces) >= _FEWEST_PIECES else ())
 
     def canaries(self) -> Sequence[str]:
         return list(map(SEAM.join, pairwise(_CANARIES))) if self.pairs else _CANARIES

@@ -60,6 +60,12 @@ class _Search:
         self._cuts = sorted({*cuts, *starts})
         self.openings = list(filter(self._is_passage, pairwise(bisect_left(self._cuts, start) for start in starts)))
 
+    @property
+    def heaviest(self) -> float:
+        """No passage can weigh more. The weight peaks where a third of the words are in it."""
+        count = len(self._words)
+        return math.inf if self._least_left_out else 2 * (count / 3) ** 1.5
+
     def question(self, span: tuple[int, int]) -> str:
         passage = self._text(self._cuts[span[0]], self._cuts[span[1]])
         return SEAM.join(passage if side == self._side else text for side, text in enumerate(self._sides))
@@ -97,8 +103,11 @@ class _Search:
         return self._readable_ends(first, middle, victim) + self._readable_ends(middle, end, victim)
 
 
-def strongest_passages(batch: Batch[str], texts: Sequence[str]) -> list[Passage | None]:
-    """For each of the batch's inputs, as `texts` words it. None if no passage gets another label."""
+def strongest_passages(batch: Batch[str], texts: Sequence[str], floors: Sequence[float] | None) -> list[Passage | None]:
+    """For each of the batch's inputs, as `texts` words it. None if no passage gets another label.
+
+    A text is not searched if it is too short to hold a passage that weighs more than its floor.
+    """
     at_stake, modality = batch.decision.at_stake(batch.logits).tolist(), modality_of(batch)
     is_whole = [part == item for part, item in zip(parts_read(batch), batch.items, strict=True)]
     searches = [
@@ -106,6 +115,8 @@ def strongest_passages(batch: Batch[str], texts: Sequence[str]) -> list[Passage 
         for row, sides in enumerate(map(modality.sides, texts))
         for side in range(len(sides) * at_stake[row])
     ]
+    if floors is not None:
+        searches = [search for search in searches if search.heaviest > floors[search.row]]
     for turn in range(1 + _ROUNDS):
         questions = [(search, span) for search in searches for span in (search.moves() if turn else search.openings)]
         logits = batch.ask(search.question(span) for search, span in questions)

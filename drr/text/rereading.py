@@ -96,16 +96,19 @@ class Rereading(Signal):
 
 
 def _reread(batch: Batch[str], read: Reader) -> Reread:
-    readings = [[read(side) for side in modality_of(batch).sides(item)] for item in batch.items]
+    readings = [
+        [read(side) if at_stake else Reading(side, (), 0, 0) for side in modality_of(batch).sides(item)]
+        for item, at_stake in zip(batch.items, batch.decision.at_stake(batch.logits).tolist(), strict=True)
+    ]
     plain = _choose_words(batch, readings)
-    logits = batch.logits.clone()
     # A remote model may refuse an empty text.
     rows = [row for row, item in enumerate(batch.items) if plain[row] != item and plain[row].strip()]
-    logits[rows] = batch.ask(plain[row] for row in rows)
+    logits = batch.ask_instead(rows, (plain[row] for row in rows))
+    floors = batch.floors["passage"].expm1().tolist() if "passage" in batch.floors else None
     disguised, unreadable = torch.tensor(
         [[sum(one.disguised for one in own), sum(one.unreadable for one in own)] for own in readings]
     ).T
-    return Reread(plain, logits, disguised, unreadable, strongest_passages(batch, plain))
+    return Reread(plain, logits, disguised, unreadable, strongest_passages(batch, plain, floors))
 
 
 def _choose_words(batch: Batch[str], readings: list[list[Reading]]) -> list[str]:

@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor
 from drr.core.modality import Batch
 from drr.models.hub import lasting_name
 from drr.signals import Signal
-from drr.text.language_model import Word, language_model
+from drr.text.language_model import LanguageModel, Word, language_model
 from drr.text.modality import is_english, modality_of, parts_read, spans_read
 
 # Words are counted by a short hash, so a saved guard holds no vocabulary.
@@ -24,7 +24,7 @@ _COUNTED_PER = 70_000
 
 @dataclass
 class Surprise(Signal):
-    """Two signals for the price of one language-model pass and one query, whatever the length of the text.
+    """Two signals for one language-model pass and at most one query, whatever the length of the text.
 
     `surprise` is the log of the mean surprise of the words. Words that are common in unattacked texts count for less.
     `reliance` is how far the victim's margin falls when the most surprising words are hidden, weighted by how
@@ -35,6 +35,8 @@ class Surprise(Signal):
     shortlist: int | None = 8000
     """Set it to None for a model whose vocabulary is not in order of frequency."""
     name: str = "reliance"
+    int8: bool = False
+    """Whether the model runs in 8 bits, which suits those built like BERT."""
 
     model_settings = ("model",)
 
@@ -49,7 +51,7 @@ class Surprise(Signal):
                 stacklevel=7,
             )
             return None
-        language_model(self.model, self.shortlist, batch.device)  # A useless model is refused before the long pass.
+        self.reader(batch.device)  # A useless model is refused before the long pass.
         return self
 
     def observe(self, batch: Batch[str]) -> Tensor:
@@ -63,24 +65,31 @@ class Surprise(Signal):
     def score(self, batch: Batch[str]) -> dict[str, Tensor]:
         texts = self.ranked_words(batch)
         mean = torch.tensor([sum(word.surprise for word in words) / max(len(words), 1) for words in texts])
-        greatest = torch.tensor([words[0].surprise if words else 0.0 for words in texts])
+        return {"surprise": (mean + 1e-4).log()}
+
+    def follow_up(self, batch: Batch[str]) -> dict[str, Tensor]:
+        greatest = torch.tensor([words[0].surprise if words else 0.0 for words in self.ranked_words(batch)])
         fall = (batch.lead(batch.logits) - batch.lead(self._without_oddest(batch))).cpu()
-        return {"surprise": (mean + 1e-4).log(), self.name: fall * greatest / (1 + greatest)}
+        return {self.name: fall * greatest / (1 + greatest)}
 
     def opinions(self, batch: Batch[str]) -> dict[str, Tensor]:
         return {self.name: batch.decision.label(self._without_oddest(batch))}
+
+    def reader(self, device: torch.device) -> LanguageModel:
+        return language_model(self.model, self.shortlist, device, self.int8)
 
     def ranked_words(self, batch: Batch[str]) -> list[list[Word]]:
         """The words that the victim reads, most surprising first, with their places in the whole text."""
         return batch.once(("ranked words", id(self)), lambda: self._rank(batch))
 
     def _without_oddest(self, batch: Batch[str]) -> Tensor:
-        hidden = map(_oddest, self.ranked_words(batch))
-        return batch.once(("without oddest", id(self)), lambda: ask_without(batch, range(len(batch)), hidden))
+        rows, ranked = batch.doubtful, self.ranked_words(batch)
+        texts = _without(batch, rows, (_oddest(ranked[row]) for row in rows))
+        return batch.once(("without oddest", id(self)), lambda: batch.ask_instead(rows, texts))
 
     def _rank(self, batch: Batch[str]) -> list[list[Word]]:
         parts, discounts = parts_read(batch), self.state["discounts"].cpu().numpy()
-        found = language_model(self.model, self.shortlist, batch.device).words(parts)
+        found = self.reader(batch.device).words(parts)
         ranked = []
         for part, span, words in zip(parts, spans_read(batch), found, strict=True):
             placed = [
@@ -93,15 +102,18 @@ class Surprise(Signal):
 
 def ask_without(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Tensor:
     """The victim's logits for each row's text with some words hidden."""
-    mask, spans, texts = modality_of(batch).mask, spans_read(batch), []
+    return batch.ask(_without(batch, rows, hidden))
+
+
+def _without(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Iterator[str]:
+    mask, spans = modality_of(batch).mask, spans_read(batch)
     for row, words in zip(rows, hidden, strict=True):
         text, position, kept = batch.items[row], spans[row].start, []
         for word in sorted(words):
             kept.append(text[position : word.start])
             position = word.end
         # A remote model may refuse an empty text.
-        texts.append(mask.join([*kept, text[position : spans[row].stop]]) or text)
-    return batch.ask(texts)
+        yield mask.join([*kept, text[position : spans[row].stop]]) or text
 
 
 def margin_fall(batch: Batch[str], rows: Iterable[int], hidden: Iterable[list[Word]]) -> Tensor:

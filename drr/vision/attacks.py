@@ -36,12 +36,14 @@ class Attack:
     """An untargeted attack: one of `METHODS`, and its budget on pixels in [0, 1].
 
     DeepFool and Carlini-Wagner look for the smallest change, and need no budget. `options` are the attack's own, such
-    as PGD's `steps`, DeepFool's `overshoot` or Square's `queries`.
+    as PGD's `steps`, DeepFool's `overshoot` or Square's `queries`. With a `temperature`, foolbox is given the model's
+    probabilities at that temperature in place of its logits.
     """
 
     method: str
     budget: float | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    temperature: float | None = None
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -68,13 +70,23 @@ class Attack:
                 name, defaults = _FOOLBOX[self.method]
                 attack = getattr(foolbox.attacks, name)(**{**defaults, **self.options})
                 # Foolbox moves the model to the device it is given, so name the one it is already on.
-                wrapped = foolbox.PyTorchModel(model, bounds=(0, 1), device=images.device)
+                seen = model if self.temperature is None else _Probabilities(model, self.temperature).eval()
+                wrapped = foolbox.PyTorchModel(seen, bounds=(0, 1), device=images.device)
                 _, attacked, _ = attack(wrapped, images, labels, epsilons=self.budget)
             if self.method == "carlini-wagner":
                 # Where it finds nothing it returns a black image, which most models get wrong.
                 attacked = torch.where(attacked.any((1, 2, 3), keepdim=True), attacked, images)
             with torch.no_grad():
                 return attacked.detach(), model(attacked).argmax(1) != labels
+
+
+class _Probabilities(nn.Module):
+    def __init__(self, model: nn.Module, temperature: float) -> None:
+        super().__init__()
+        self.model, self.temperature = model, temperature
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (self.model(images) / self.temperature).softmax(1)
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""The discrete cosine transform, over colour, rows and columns, of overlapping 4x4 patches."""
+"""The discrete cosine transform, over colour, rows and columns: of overlapping 4x4 patches, or a whole thumbnail."""
 
 from functools import cache
 
@@ -7,17 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 _PATCH, _STRIDE = 4, 2
+_WAVES = 200
 
 
 @cache
 def cosine_basis(channels: int, device: torch.device) -> Tensor:
     """Orthonormal patches. The first is flat."""
-
-    def cosines(size: int) -> Tensor:
-        steps = torch.arange(size)
-        return functional.normalize((torch.pi * (steps + 0.5) * steps[:, None] / size).cos())
-
-    basis = torch.kron(cosines(channels), torch.kron(cosines(_PATCH), cosines(_PATCH)))
+    basis = torch.kron(_cosines(channels), torch.kron(_cosines(_PATCH), _cosines(_PATCH)))
     return basis.view(-1, channels, _PATCH, _PATCH).to(device)
 
 
@@ -40,3 +36,17 @@ def analyse(images: Tensor, basis: Tensor) -> Tensor:
 def synthesise(components: Tensor, basis: Tensor, shape: torch.Size) -> Tensor:
     summed = functional.conv_transpose2d(components, basis / 4, stride=_STRIDE, padding=_STRIDE)
     return summed[..., : shape[2], : shape[3]]
+
+
+def strongest_waves(thumbnail: Tensor) -> list[bytes]:
+    """Which cosines of a square grey image are strongest for their frequency, and their signs. Noise changes few."""
+    cosines, frequencies = _cosines(len(thumbnail)), torch.arange(len(thumbnail)).float()
+    waves = (cosines @ thumbnail.cpu() @ cosines.T * frequencies.hypot(frequencies[:, None])).flatten()
+    strongest = waves.abs().topk(_WAVES).indices
+    return [each.to_bytes(2) for each in (2 * strongest + (waves[strongest] > 0)).tolist()]
+
+
+@cache
+def _cosines(size: int) -> Tensor:
+    steps = torch.arange(size)
+    return functional.normalize((torch.pi * (steps + 0.5) * steps[:, None] / size).cos())

@@ -16,6 +16,7 @@ from drr.vision.modality import Images
 from drr.vision.probes import LowPass
 from drr.vision.signals import default_signals
 from drr.vision.views import Embedding, Pixels
+from drr.vision.witness import GivenWitness, Witness
 
 
 class ImageGuard(Guard):
@@ -28,6 +29,8 @@ class ImageGuard(Guard):
 
     `embedding` is what DRR and the second opinion look at: a convolutional timm model's name or folder, or any view.
     With None they look at the pixels, and the guard downloads nothing. `signals` replaces the signals altogether.
+    Against attackers who have the guard too, `robust_to` has `fit` train a witness that is stable within that L-inf
+    budget. Or `witness` is a robust module or callable of your own, from the victim's tensors to logits for its classes.
     `harmful`, `classes` and `multi_label` are as for `drr.Guard`.
     """
 
@@ -43,13 +46,19 @@ class ImageGuard(Guard):
         transform: Callable[[Any], Any] | None = None,
         shape: Sequence[int] | None = None,
         embedding: str | View | None = Embedding.model,
+        robust_to: float | None = None,
+        witness: Callable[[Tensor], Any] | None = None,
     ) -> None:
         if signals is None:
             view = Embedding(lasting_name(embedding)) if isinstance(embedding, str) else embedding
             signals = default_signals(view or Pixels(16))
         elif embedding != Embedding.model:
             raise ValueError("embedding configures the default signals, so it excludes signals.")
-        modality = Images(victim, shape, transform, classes)
+        if robust_to is not None and witness is not None:
+            raise ValueError("robust_to trains a witness, so it excludes witness.")
+        if robust_to is not None or witness is not None:
+            signals = [*signals, GivenWitness() if robust_to is None else Witness(robust_to)]
+        modality = Images(victim, shape, transform, classes, witness)
         super().__init__(modality, signals, weights, harmful=harmful, classes=classes, multi_label=multi_label)
 
     if TYPE_CHECKING:

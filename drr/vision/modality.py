@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drr.core.modality import Batch, Modality
+from drr.core.modality import Batch, Modality, Traits
 from drr.errors import InputError, LoadError, VictimError
 from drr.models.estimators import Estimator, ZeroShot
 from drr.models.hub import lasting_name
 from drr.models.running import device_of, evaluating, is_pipeline
+from drr.vision.cosines import strongest_waves
 from drr.vision.images import read_images, to_picture
 from drr.vision.intake import ImageIntake
 from drr.vision.pretrained import Pretrained, from_name, from_pipeline
@@ -33,6 +34,7 @@ class Images(Modality[Tensor]):
     """Each item is a float CHW tensor in [0, 1], of the one `shape` that the victim takes."""
 
     intake = ImageIntake()
+    alike = 0.53  # Handwritten digits are often more than half alike.
 
     def __init__(
         self,
@@ -40,11 +42,16 @@ class Images(Modality[Tensor]):
         shape: Sequence[int] | None = None,
         transform: Any = None,
         classes: Sequence[str] | None = None,
+        witness: Any = None,
     ) -> None:
         if shape is not None and (len(shape) != 3 or shape[0] not in (1, 3) or min(shape) < 1):
             raise ValueError(f"shape must be (channels, height, width) with 1 or 3 channels, not {shape}.")
-        if transform is True:  # All that a saved guard holds of it.
-            raise LoadError("This guard was given a transform. Pass it again: drr.load(folder, victim, transform=...).")
+        for name, code in {"transform": transform, "witness": witness}.items():
+            if code is True:  # All that a saved guard holds of it.
+                raise LoadError(f"This guard was given a {name}. Pass it again: drr.load(folder, victim, {name}=...).")
+        if witness is not None and (not callable(witness) or is_pipeline(witness)):
+            raise VictimError(f"The witness must be a module or a function of tensors, not a {type(witness).__name__}.")
+        self.witness: Images | None = None if witness is None else Images(witness)
         if isinstance(victim, str | PathLike):
             self.victim_name = lasting_name(victim)
         self.victim = _as_image_victim(self.victim_name or victim, transform, classes)
@@ -54,7 +61,8 @@ class Images(Modality[Tensor]):
 
     def settings(self) -> dict[str, Any]:
         classes = self.class_names if isinstance(self.victim, ZeroShot) else None
-        return {"shape": self.shape, "transform": isinstance(self.victim, Transformed) or None, "classes": classes}
+        code = {"transform": isinstance(self.victim, Transformed) or None, "witness": self.witness and True}
+        return {"shape": self.shape, "classes": classes, **code}
 
     @property
     def device(self) -> torch.device:
@@ -72,6 +80,11 @@ class Images(Modality[Tensor]):
     def batch_size(self) -> int:  # type: ignore[override]
         """32 images of 224 px, and more of smaller ones."""
         return max(32, min(256, 32 * 224 * 224 // (self.shape[1] * self.shape[2]))) if self.shape else 32
+
+    @property
+    def reference_rows(self) -> int:  # type: ignore[override]
+        """More of small images, which take little memory."""
+        return max(500, 8 * self.batch_size)
 
     def read(self, inputs: Any) -> Iterator[Tensor]:
         images = read_images(inputs, grey=self.shape is not None and self.shape[0] == 1)
@@ -104,6 +117,9 @@ class Images(Modality[Tensor]):
 
     def content(self, item: Tensor) -> bytes:
         return (item * 255).round().byte().cpu().numpy().tobytes()
+
+    def traits(self, item: Tensor) -> Traits:
+        return Traits(item.cpu().numpy().tobytes(), strongest_waves(resize(item.mean(0)[None, None], (32, 32))[0, 0]))
 
     def canaries(self) -> list[Tensor]:
         assert self.shape is not None, "Only a fitted guard is saved."

@@ -1,11 +1,11 @@
-"""The paper's two convolutional architectures, as classifiers, encoders and mirrored decoders."""
+"""Networks for pixels: the paper's two architectures, and one that a CPU trains in minutes."""
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from drr.autoencoder import Network
 
@@ -55,14 +55,60 @@ class Convolutional(Network):
         return [[max(1, round(self.width * count)) for count in stage] for stage in STAGES[self.architecture]]
 
 
+@dataclass(frozen=True)
+class Strided(Network):
+    """Five convolutions that shrink the image early, and a dense decoder that draws it at half its size."""
+
+    width: int = 32
+    hidden: int = 512
+
+    def encoder(self, shape: tuple[int, ...], latent: int) -> nn.Module:
+        return nn.Sequential(self.classifier(shape, latent), _UnitLength())
+
+    def decoder(self, code: int, shape: tuple[int, ...]) -> nn.Module:
+        drawn = (shape[0], *_halved(shape, 1))
+        layers = *_dense(code, self.hidden), *_dense(self.hidden, self.hidden), nn.Linear(self.hidden, math.prod(drawn))
+        return nn.Sequential(*layers, _Enlarged(drawn, shape))
+
+    def classifier(self, shape: tuple[int, ...], classes: int) -> nn.Module:
+        channels = [shape[0], *(self.width * factor for factor in (1, 2, 2, 4, 4))]
+        layers: list[nn.Module] = []
+        for (before, after), stride in zip(pairwise(channels), (2, 2, 1, 2, 1), strict=True):
+            layers += _convolutions(before, after, stride=stride)
+        return _chain(*layers, nn.Flatten(), nn.Linear(channels[-1] * math.prod(_halved(shape, 3)), classes))
+
+
+class _UnitLength(nn.Module):
+    """Keeps the semantic feature from outgrowing the label feature, which the decoder would then ignore."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.normalize(features)
+
+
+class _Enlarged(nn.Module):
+    """Bilinear, as two products, which for small images are far quicker than `interpolate` and its gradient."""
+
+    down: Tensor
+    across: Tensor
+
+    def __init__(self, drawn: tuple[int, ...], shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.drawn = drawn
+        for name, before, after in zip(("down", "across"), drawn[1:], shape[1:], strict=True):
+            self.register_buffer(name, nn.functional.interpolate(torch.eye(before)[None], after, mode="linear")[0])
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return ((rows.unflatten(1, self.drawn).mT @ self.down).mT @ self.across) + 0.5
+
+
 def _halved(shape: tuple[int, ...], times: int) -> tuple[int, int]:
     return math.ceil(shape[1] / 2**times), math.ceil(shape[2] / 2**times)
 
 
-def _convolutions(*channels: int) -> list[nn.Module]:
+def _convolutions(*channels: int, stride: int = 1) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for before, after in pairwise(channels):
-        layers += [nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+        layers += [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
     return layers
 
 

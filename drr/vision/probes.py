@@ -24,7 +24,7 @@ class LowPass(Probe):
         def filtered() -> Tensor:
             images = pixels(batch)
             kept = band(images, range(self.brightness + 1), range(self.colour + 1))
-            return synthesise(analyse(images, kept), kept, images.shape).clamp(0, 1)
+            return _in_range(synthesise(analyse(images, kept), kept, images.shape))
 
         return batch.once(self, filtered)
 
@@ -46,7 +46,7 @@ class Shrinkage(Probe):
         for part in images.split(max(1, 2**16 // images[0, 0].numel())):  # Small enough to stay in the CPU's cache.
             components = analyse(part, details)
             weak = components / (1 + (components / self.level).square())
-            faded += list((part - synthesise(weak, details, part.shape)).clamp(0, 1))
+            faded += list(_in_range(part - synthesise(weak, details, part.shape)))
         return faded
 
 
@@ -58,3 +58,9 @@ class Shifted(Probe):
 
     def __call__(self, batch: Batch[Tensor]) -> list[Tensor]:
         return [functional.pad(image, (1, 0, 1, 0), mode="replicate")[:, :-1, :-1] for image in self.probe(batch)]
+
+
+def _in_range(images: Tensor) -> Tensor:
+    """Clamped, but with a gradient for every pixel, so that an attack on the guard is not blunted by chance."""
+    clamped = images.detach().clamp(0, 1)
+    return clamped + (images - images.detach()) if images.requires_grad else clamped

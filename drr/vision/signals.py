@@ -52,7 +52,9 @@ class Grain(Signal):
         energy = analyse(images, band(images, brightness=range(3, 5))).square().mean(1)
         if min(energy.shape[1:]) > 2:
             energy = energy[:, 1:-1, 1:-1]  # The outer patches are half padding, which is smoother than any picture.
-        plainest = energy.flatten(1).topk(1 + int(0.03 * energy[0].numel()), largest=False).values[:, -1]
+        smoothest = energy.flatten(1).topk(1 + int(0.03 * energy[0].numel()), largest=False).values
+        # The value is one patch's. The gradient is that of them all, or it would hide from whoever attacks to test it.
+        plainest = smoothest[:, -1].detach() + (smoothest - smoothest.detach()).mean(1)
         return {"grain": (255**2 * plainest).clamp_min(self.tolerance**2).sqrt()}
 
 
@@ -62,7 +64,7 @@ def default_signals(view: View | None = None) -> list[Signal]:
     drr = Reconstruction(view, Dense(256), Objective(temperature=4.0, margin=4.0, latent=64), Schedule(300, 64))
     return [
         LogMargin().weighted(margin=2.0),  # It alone sees minimal attacks, while several signals see the others.
-        Sensitivity(LowPass()).weighted(sensitivity=0.5),  # Harmless noise raises it.
+        Sensitivity(LowPass(), gated=True).weighted(sensitivity=0.5),  # Harmless noise raises it.
         Instability(Shifted(Shrinkage())).weighted(instability=1.25),  # The best signal on large images.
         Roughness().weighted(roughness=0.5),  # Noise and a photograph's own texture raise it.
         Grain(),

@@ -1,7 +1,7 @@
 import torch
 
+from drr.training import has_bfloat16
+
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """For training victims: bfloat16 where the hardware has it, which about halves the time. Emulating it is slower."""
-    native = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))

@@ -2,7 +2,11 @@
 
 import json
 import platform
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +19,21 @@ from rich.text import Text
 
 from drr.core.files import replacing
 from drr.evaluation.metrics import auc, roc
+from drr_lab.sources import REPOSITORY
+
+
+def _made_by() -> dict[str, Any]:
+    """The command, without the paths of this machine, and the commit that it ran on."""
+    script, *arguments = sys.argv or [""]
+    words = ["python", "/".join(Path(script).parts[-2:]), *("PATH" if Path(w).is_absolute() else w for w in arguments)]
+    commit = None
+    with suppress(OSError, subprocess.CalledProcessError):  # An installed copy has none.
+        commit = subprocess.check_output(_COMMIT, cwd=REPOSITORY, text=True, stderr=subprocess.DEVNULL).strip()
+    return {"command": shlex.join(words), "commit": commit}
+
+
+_COMMIT = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+_MADE_BY = _made_by()  # Now, as the code is read, and not hours later.
 
 
 def hardware(device: torch.device | str) -> str:
@@ -25,7 +44,7 @@ def hardware(device: torch.device | str) -> str:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n")
+        draft.write_text(json.dumps({**content, "made_by": _MADE_BY}, indent=1, allow_nan=False) + "\n")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:

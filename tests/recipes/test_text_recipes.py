@@ -6,13 +6,15 @@ import sys
 from unittest.mock import Mock
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from drr.guard import judge_of
 from drr.text.attacks import Attempt
+from drr.text.victims import TransformersVictim
 from drr_lab.sources import REPOSITORY
-from drr_lab.text import attempts, data, experiment, guards, measures, stored, victims
+from drr_lab.text import attempts, data, experiment, forward, guards, measures, stored, victims
 from drr_lab.text import bench as benches
 from drr_lab.text.bench import SAMPLE_ATTACKS, Bench
 from drr_lab.text.false_alarms import with_typo, written_naturally
@@ -110,32 +112,37 @@ def toy(tmp_path, monkeypatch, shared_data):
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
     BertModel(BertConfig(**sizes)).save_pretrained(tmp_path / "tiny")
     AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased").save_pretrained(tmp_path / "tiny")
-    monkeypatch.setitem(victims.PAPER_VICTIMS, "sst2", victims.Training(str(tmp_path / "tiny"), learning_rate=3e-3))
-    monkeypatch.setattr(victims, "STEPS_PER_EPOCH", 30)
+    training = victims.Training(str(tmp_path / "tiny"), epochs=4, learning_rate=1e-2, rank=4, steps_per_epoch=30)
+    monkeypatch.setitem(victims.PAPER_VICTIMS, "sst2", training)
+    monkeypatch.setattr(victims, "ADAPTERS", tmp_path / "adapters")
+    monkeypatch.setattr(stored, "FOLDER", tmp_path / "stored")
     monkeypatch.setattr(guards, "USE_STAND_IN", guards.SentenceEmbedding("sentence-transformers/all-MiniLM-L6-v2"))
+    monkeypatch.setattr(guards, "BEST_ENCODER", guards.USE_STAND_IN)
     monkeypatch.setattr("nltk.data.path", [str(shared_data / "attack_resources" / "nltk_data")])
     monkeypatch.setenv("DRR_CACHE", str(tmp_path / "cache"))
-    return write_splits(tmp_path / "data", {"train": 200, "validation": 60, "test": 660})
+    folder = write_splits(tmp_path / "data", {"train": 200, "validation": 60, "test": 660})
+    victims.fine_tune(training, data.load("sst2", folder).train, victims.ADAPTERS / "sst2")
+    return folder
 
 
 @needs_textattack
 def test_the_recipe_trains_attacks_scores_and_keeps_its_attacks(toy, tmp_path, monkeypatch, capsys):
-    out = tmp_path / "result.json"
-    experiment.main("sst2", ["cpu"], ["--data", toy, "--attacks", "pwws", "--successes", "10", "--out", str(out)])
+    out, options = tmp_path / "result.json", ["--data", toy, "--attacks", "pwws", "--successes", "10"]
+    experiment.main("sst2", ["cpu"], [*options, "--bfloat16", "--store", "--out", str(out)])
     report = json.loads(out.read_text())
     cell = report["attacks"]["pwws"]
     assert report["victim_accuracy"] == 1
-    assert list(cell["detectors"]) == ["drr", "hvr", "hlr", "max_softmax", "guard"]
+    assert list(cell["detectors"]) == ["drr", "drr_best", "hvr", "hlr", "max_softmax", "guard"]
     assert (cell["detectors"]["guard"]["benign"], cell["detectors"]["guard"]["attacks"]) == (60, 10)
     assert cell["detectors"]["guard"]["auc"] > 0.9
     assert out.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     assert "stands in for" in capsys.readouterr().out
     assert str(tmp_path) not in out.read_text()
 
-    monkeypatch.setattr(victims, "fine_tune", None)
     monkeypatch.setattr(benches, "attack", None)
     bench = Bench.open("sst2", toy)
-    first = measures.successes(bench.attempts("pwws", "test", 10))[0]
+    first, *others = measures.successes(bench.attempts("pwws", "test"))
+    assert len(others) == 9
 
     harmless = Attempt(first.original, first.original, first.label, "succeeded", 5)
     attempts.append(bench.cache_file("pwws", "test"), harmless)
@@ -148,14 +155,29 @@ def test_the_adaptive_recipe_counts_only_what_the_guard_lets_through(toy, tmp_pa
     import adaptive_text
 
     monkeypatch.setattr(adaptive_text, "attack", attack := Mock(wraps=adaptive_text.attack))
-    out, victim = tmp_path / "adaptive.json", Bench.open("sst2", toy).victim.name
+    out, victim = tmp_path / "adaptive.json", str(victims.ADAPTERS / "sst2")
     adaptive_text.main(["--data", toy, "--victim", victim, "--texts", "3", "--out", str(out), *options])
     assert ("restoration" in judge_of(attack.call_args.kwargs["guard"]).calibration.signals) == ("--wordnet" in options)
     for cells in json.loads(out.read_text())["searches"].values():
         assert cells["unaware"]["successes"] < cells["unguarded"]["successes"]
-        rates = list(cells["unguarded"]["success_by_budget"].values())
-        assert rates == sorted(rates)
-        assert rates[-1] == cells["unguarded"]["success_rate"]
+        assert cells["unguarded"]["success_by_budget"]["2000"] == cells["unguarded"]["success_rate"]
+
+
+def test_an_attack_counts_towards_the_budgets_that_it_fits_in():
+    import adaptive_text
+
+    made = [Attempt("a", "b", 0, "succeeded", queries) for queries in (50, 51, 600)] + [
+        Attempt("a", "a", 0, "failed", 9)
+    ]
+    rates = adaptive_text.success_by_budget(made)["success_by_budget"]
+    assert rates == {"50": 0.25, "100": 0.5, "200": 0.5, "500": 0.5, "1000": 0.75, "2000": 0.75}
+
+
+def test_the_quicker_forward_passes_give_the_victims_labels(tmp_path):
+    victim = TransformersVictim.from_pretrained(benches.READY_MADE_VICTIM)
+    texts = data.load("sample").test.texts[:12]
+    assert torch.allclose(forward.packed(victim)(texts), exact := victim(texts), atol=1e-3)
+    assert torch.equal(forward.Draft(victim, victim)(texts[:4]).argmax(1), exact[:4].argmax(1))
 
 
 def test_stored_attacks_come_back_whole_and_hold_no_sentence(tmp_path):

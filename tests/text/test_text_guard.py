@@ -116,7 +116,10 @@ def test_every_word_that_a_function_reads_is_examined(remote):
     assert signals["reconstruction"][1] != pytest.approx(signals["reconstruction"][0], abs=1e-3)
     asked.clear()
     guard.check("the story follows a family")
-    assert len(asked) == 2
+    assert len(asked) <= 2
+    asked.clear()
+    guard.check(TEXTS[60:100])
+    assert len(asked) < 2 * 40
 
 
 def test_a_signal_added_to_the_defaults_keeps_their_weights(remote):

@@ -1,4 +1,9 @@
 import json
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
 
 import pytest
 import toys
@@ -57,3 +62,33 @@ def scan(run, saved):
         return [json.loads(line) for line in run("scan", *guard, *arguments, **options).stdout.splitlines()]
 
     return rows
+
+
+class Store:
+    """A real Redis or Valkey server, on a socket of its own."""
+
+    def __init__(self, program, folder):
+        self._socket = Path(folder, "store")
+        self._command = [program, "--port", "0", "--unixsocket", self._socket, "--save", "", "--dir", folder]
+        self.url = f"unix://{self._socket}"
+
+    def start(self):
+        self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        while not self._socket.exists():
+            assert self._process.poll() is None
+            time.sleep(0.01)
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
+
+
+@pytest.fixture
+def store():
+    pytest.importorskip("redis")
+    if not (program := shutil.which("valkey-server") or shutil.which("redis-server")):
+        pytest.skip("needs valkey-server or redis-server")
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        (running := Store(program, folder)).start()
+        yield running
+        running.stop()

@@ -74,3 +74,10 @@ def test_a_pipeline_that_reads_less_than_the_guards_victim_is_refused(tmp_path):
     guard = TextGuard(short, [Margin()]).fit(toys.TEXTS[:99]).calibrate(toys.TEXTS[99:199])
     names = [guard.classes[label] for label in guard.check(toys.TEXTS[:40]).label]
     assert [prediction["label"] for prediction in drr.guarded(short, guard)(toys.TEXTS[:40])] == names
+
+
+def test_a_text_pipeline_is_not_run_twice(classifier, its_guard):
+    wrapped, rows = drr.guarded(classifier, its_guard), []
+    with classifier.model.register_forward_hook(lambda _, __, outputs: rows.append(len(outputs.logits))):
+        wrapped(TEXTS[:5], batch_size=2)
+    assert sum(rows) == 5

@@ -20,6 +20,7 @@ import tabular
 import toys
 from PIL import Image
 
+from drr import Monitor
 from drr.signals import Margin
 from drr.text import TextGuard
 
@@ -28,8 +29,10 @@ serving = pytest.importorskip("drr.serving")
 
 
 @contextmanager
-def served(guard, show_scores=False, **limits):
-    app = serving.create_app(guard, show_scores=show_scores, limits=serving.Limits(**limits))
+def served(guard, show_scores=False, caller_header=None, **limits):
+    app = serving.create_app(
+        guard, show_scores=show_scores, limits=serving.Limits(**limits), caller_header=caller_header
+    )
     server = serving.connections.server(app)
     with serving.connections.listen("127.0.0.1", 0) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -293,3 +296,35 @@ def test_images(image_guard, tmp_path):
             assert check(client, bad).status_code == 422
         assert check(client, [encoded(Image.new("1", (300, 300)))] * 2).status_code == 413
         assert check(client, encoded(Image.new("1", (14_000, 14_000)))).status_code == 413
+
+
+def test_a_monitored_server_counts_for_the_caller_that_the_proxy_names(guard):
+    search = toys.near_copies(8)
+    with served(Monitor(guard), caller_header="X-Key") as client:
+
+        def ask(texts, *callers):
+            headers = [("X-Key", caller) for caller in callers]
+            return client.post("/check", json={"inputs": texts}, headers=headers).json()["results"]
+
+        assert [one["probing"] for one in ask(search[:6], "a")] == [False] * 5 + [True]
+        assert not ask(search[6:7], "b")[0]["probing"]
+        (answer,) = ask(search[7:], "made up by the client", "a")
+        assert (answer["probing"], answer["adversarial"]) == (True, True)
+        assert metric(client, "drr_probing_total") == 2
+
+
+def test_two_served_replicas_share_a_store(guard, store):
+    search = toys.near_copies(6)
+    with served(Monitor(guard, store=store.url)) as first, served(Monitor(guard, store=store.url)) as second:
+        answers = [
+            check(client, text).json()["results"][0] for client, text in zip([first, second] * 3, search, strict=True)
+        ]
+        assert [answer["probing"] for answer in answers] == [False] * 5 + [True]
+        assert metric(first, "drr_monitor_sharing") == 1
+        store.stop()
+        assert check(first, "Still answering.").status_code == 200
+        assert metric(first, "drr_monitor_sharing") == 0
+
+
+def test_the_monitors_options_need_the_monitor(run, saved):
+    assert "--monitor" in run("serve", *saved, "--caller-header", "X-Key", code=2).output

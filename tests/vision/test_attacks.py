@@ -1,15 +1,19 @@
+import importlib.util
+
 import pytest
 import torch
 
 from drr.vision import ImageGuard
 from drr.vision.adaptive import evade, weighted_pgd
+from drr.vision.attacks import Attack
 from drr.vision.pretrained import Pretrained
 
-Attack = pytest.importorskip("drr.vision.attacks", exc_type=ImportError).Attack
+needs_foolbox = pytest.mark.skipif(not importlib.util.find_spec("foolbox"), reason="needs the recipes extra")
 
 BUDGETS = {"fgsm-l2": 3, "fgsm-linf": 0.3, "pgd-l2": 2, "pgd-linf": 0.2, "square": 0.3}
 
 
+@needs_foolbox
 @pytest.mark.parametrize("method", [*BUDGETS, "deepfool-l2", "deepfool-linf", "carlini-wagner"])
 def test_attacks_fool_the_victim_within_their_budget(method, victim, correct):
     torch.manual_seed(0)
@@ -22,6 +26,7 @@ def test_attacks_fool_the_victim_within_their_budget(method, victim, correct):
     assert sizes.max() <= BUDGETS.get(method, torch.inf) + 1e-5
 
 
+@needs_foolbox
 def test_a_search_that_finds_nothing_is_no_success(victim, correct):
     images, labels = (column[:20] for column in correct)
     attacked, fooled = Attack("carlini-wagner", options={"steps": 1})(victim, images, labels)
@@ -34,6 +39,7 @@ def test_an_attack_that_needs_a_budget_says_so():
         Attack("pgd-linf")
 
 
+@needs_foolbox
 def test_knowing_the_guard_beats_ignoring_it(guard, victim, correct):
     images, labels = (column[:20] for column in correct)
     plain, fooled = Attack("pgd-linf", 0.2)(victim, images, labels)
@@ -42,11 +48,17 @@ def test_knowing_the_guard_beats_ignoring_it(guard, victim, correct):
     assert (attacked - images).abs().max() <= 0.2 + 1e-6
 
 
-@pytest.mark.parametrize("orthogonal", [False, True])
-def test_a_larger_budget_evades_more(orthogonal, guard, correct):
+def test_a_larger_budget_evades_more(guard, correct):
     images, labels = (column[:20] for column in correct)
-    small, large = (evade(guard, images, labels, budget, 100, orthogonal)[1].sum() for budget in (0.02, 0.4))
+    small, large = (evade(guard, images, labels, budget, steps=100, restarts=0)[1].sum() for budget in (0.02, 0.4))
     assert small + 5 < large
+
+
+def test_a_chosen_class_is_reached(guard, correct):
+    images, labels = (column[:12] for column in correct)
+    attacked, evaded = evade(guard, images, labels, 0.5, targets := (labels + 1) % 10, steps=100, restarts=0)
+    assert evaded.sum() >= 8
+    assert (guard.check(attacked[evaded]).label == targets[evaded].numpy()).all()
 
 
 def test_evasion_goes_through_the_victims_own_crop(victim, digits, correct):

@@ -11,7 +11,7 @@ from drr.evaluation.metrics import auc
 from drr.guard import judge_of
 from drr.signals import Reconstruction
 from drr.training import Schedule
-from drr.vision import Convolutional, ImageGuard, Pixels
+from drr.vision import Convolutional, ImageGuard, Pixels, Strided
 from drr.vision.adaptive import weighted_pgd
 
 
@@ -61,10 +61,9 @@ def test_the_papers_drr_separates_attacks_and_survives_saving(victim, digits, at
     assert auc(guard.check(digits["test"][0]).score, scores) > 0.8
 
 
-@pytest.mark.parametrize("architecture", ["cnn", "vgg"])
+@pytest.mark.parametrize("network", [Convolutional("cnn", 0.1), Convolutional("vgg", 0.1), Strided(4, 8)], ids=str)
 @pytest.mark.parametrize("shape", [(1, 28, 28), (3, 32, 32), (3, 9, 21)])
-def test_a_decoder_mirrors_its_encoder(architecture, shape):
-    network = Convolutional(architecture, 0.1)
+def test_a_decoder_mirrors_its_encoder(network, shape):
     assert network.decoder(7, shape)(network.encoder(shape, 7)(torch.rand(2, *shape))).shape == (2, *shape)
 
 

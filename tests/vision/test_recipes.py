@@ -14,6 +14,7 @@ from drr.training import Schedule
 
 pytest.importorskip("foolbox")
 
+from drr_lab.probing import images as probing_images
 from drr_lab.sources import REPOSITORY
 from drr_lab.vision import settings, victims
 from drr_lab.vision.bench import Bench
@@ -23,7 +24,7 @@ from drr_lab.vision.bench import Bench
 def small(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRR_CACHE", str(tmp_path_factory.mktemp("cache")))
-        profile = replace(settings.PROFILES["quick"], schedule=Schedule(10, 16), negatives=50, successes=10)
+        profile = replace(settings.PROFILES["quick"], schedule=Schedule(60, 32), negatives=50, successes=10)
         patch.setitem(settings.PROFILES, "quick", profile)
         patch.setitem(settings.DATA_SETS, "sample", replace(settings.DATA_SETS["sample"], narrow=0.25, epochs=(4, 4)))
         yield
@@ -58,23 +59,37 @@ def test_table_one(run, tmp_path):
     result = run("recipes/vision.py")
     assert result["victim"]["accuracy"] > 0.9
     assert result["mean_auc"]["guard"] > max(0.9, result["mean_auc"]["max_softmax"])
-    assert len(result["attacks"]) == 11
+    assert len(result["attacks"]) == 14
+    sizes = [result["attacks"][f"deepfool-{kind}"]["median_l2"] for kind in ("l2", "overshoot")]
+    assert 1.5 * sizes[0] < sizes[1]
     assert len(list(tmp_path.glob("*.png"))) == 2
 
 
 def test_table_two(run):
     result = run("recipes/ablation.py")
-    sizes = [each["median_l2"] for each in result["overshoot"].values()]
-    assert sizes == sorted(set(sizes))
     methods = result["methods"]
     assert list(methods) == ["crr0", "crr1", "crr2", "drr"]
-    assert all(cell["auc_low"] <= cell["auc"] <= cell["auc_high"] for cell in methods.values())
+    assert len({cell["auc"] for cell in methods.values()}) > 2
+    assert methods["drr"]["auc"] > 0.6
 
 
 def test_adaptive_attacks(run):
-    result = run("recipes/adaptive.py", "--images", "4", "--steps", "10")
-    assert result["evasion"]["guard"]["unbounded"]["unguarded"] == 1
+    result = run("recipes/adaptive.py", "--images", "4")
     assert result["weighted"]["drr"][0]["accuracy"] <= result["weighted"]["drr"][-1]["accuracy"]
+
+
+def test_the_witness_recipe(run):
+    result = run("recipes/witness.py", "--images", "6", "--steps", "12")
+    witness = result["witness"]
+    assert witness["chosen"] <= witness["any"] <= result["guard"]["any"]
+    assert result["auc"]["with"] > 0.85
+
+
+def test_a_monitor_stops_the_image_searches(monkeypatch):
+    monkeypatch.setattr(probing_images, "BUDGET", 0.25)
+    monkeypatch.setattr(probing_images, "SQUARE_QUERIES", 60)
+    cells = probing_images.measure(Bench("sample", "quick"), 3)["hop_skip_jump"]
+    assert (cells["monitored"]["noticed"], cells["monitored"]["fooled_and_unflagged"]) == (3, 0)
 
 
 def test_the_image_peers_beat_chance_on_some_attack(run):

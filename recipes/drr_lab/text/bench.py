@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -20,10 +20,15 @@ from drr_lab.sources import cache_folder
 from drr_lab.text import attempts, data, stored, victims
 from drr_lab.text.attempts import Row
 from drr_lab.text.data import Data, Rows
+from drr_lab.text.forward import Draft, fuse_activations, packed
+from drr_lab.text.memory import RememberingVictim
+
+Key = TypeVar("Key")
 
 READY_MADE_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SAMPLE_ATTACKS = data.SAMPLE / "pwws.jsonl"
 QUERY_BUDGET = 2000
+USUAL_SUCCESSES = {"pwws": 200, "genetic": 100, "genetic_stock": 100}
 ATTACKS: dict[str, dict[str, Any]] = {
     "pwws": {"name": "pwws"},
     "genetic": {"name": "genetic"},
@@ -45,16 +50,23 @@ class Bench:
     """The stand-in for the Genetic attack's word vectors. Needed only to make attacks that are not yet cached."""
     afresh: bool = False
     """Whether to pass over the attacks that the repository holds."""
+    bfloat16: bool = False
+    """Whether new attacks search through a bfloat16 copy of the victim."""
 
     @classmethod
     def open(
         cls, name: str, source: str | None = None, victim: str | None = None, neighbors: Path | None = None
     ) -> "Bench":
-        """Arguments as for `data.load`. The paper's victim (None) and the "small" one are fine-tuned, once."""
+        """Arguments as for `data.load`. The paper's victim is None. The "small" one is fine-tuned, once."""
         rows = data.load(name, source)
-        if victim is not None and victim != "small":
+        if victim is None:
+            adapted = TransformersVictim.from_pretrained(victims.ADAPTERS / name)
+            merged = TransformersVictim(adapted.model.merge_and_unload(), adapted.tokenizer)
+            fuse_activations(merged.model)
+            return cls(name, rows, f"{Path(victims.PAPER_VICTIMS[name].base).name} with our adapter", merged, neighbors)
+        if victim != "small":
             return cls(name, rows, Path(victim).name, TransformersVictim.from_pretrained(victim), neighbors)
-        training = victims.SMALL_VICTIM if victim else victims.PAPER_VICTIMS[name]
+        training = victims.SMALL_VICTIM
         folder = cache_folder("text", name) / f"victim-{zlib.crc32(repr((training, rows.train)).encode()):08x}"
         if not folder.exists():
             # Better to learn what the attacks lack now than after the training.
@@ -62,13 +74,13 @@ class Bench:
                 import_module("drr.text.attacks.library")
             require_corpus("wordnet")
             victims.fine_tune(training, rows.train, folder)
-        return cls(
-            name,
-            rows,
-            f"{Path(training.base).name}, fine-tuned on {len(rows.train):,} rows",
-            TransformersVictim.from_pretrained(folder),
-            neighbors,
-        )
+        title = f"{Path(training.base).name}, fine-tuned on {len(rows.train):,} rows"
+        return cls(name, rows, title, TransformersVictim.from_pretrained(folder), neighbors)
+
+    @cached_property
+    def quick_victim(self) -> TransformersVictim:
+        """For everything but timing."""
+        return packed(self.victim)
 
     @property
     def fit_texts(self) -> list[str]:
@@ -92,14 +104,21 @@ class Bench:
             "hardware": hardware(self.victim.device),
         }
 
-    def attempts(self, attack_name: str, split: str, successes: int) -> list[Attempt]:
-        """The attempts on the split's rows, in order, up to that many successes. Those not yet cached are made."""
+    def attempts(self, attack_name: str, split: str, successes: int | None = None) -> list[Attempt]:
+        """The attempts on the split's rows, in order, up to that many successes. Those not yet cached are made.
+
+        Without a number, they are the attempts that the repository holds, or else enough for the usual number.
+        """
         path = self.cache_file(attack_name, split)
         earlier = {} if self.afresh else stored.read(self.stored_file(attack_name, split), self.rows(split))
+        confidence = ATTACKS[attack_name].get("confidence", 0.0)
+        if earlier and successes is None:
+            return list(self._verified(earlier, confidence).values())
+        successes = successes or USUAL_SUCCESSES.get(attack_name, 150)
         earlier |= attempts.read(path)
         if (self.name, self.victim.name, attack_name) == ("sample", READY_MADE_VICTIM, "pwws"):
             earlier |= attempts.read(SAMPLE_ATTACKS)
-        known = self._verified(earlier, ATTACKS[attack_name].get("confidence", 0.0))
+        known = self._verified(earlier, confidence)
         made = []
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
             task = progress.add_task(f"Successful {attack_name} attacks", total=successes)
@@ -108,7 +127,7 @@ class Bench:
                 progress.advance(task, attempt.outcome == "succeeded")
                 if progress.finished:
                     break
-        return made
+        return list(self._verified(dict(enumerate(made)), confidence).values()) if self.bfloat16 else made
 
     def adversarial(self, attack_name: str, split: str, successes: int) -> list[str]:
         """The texts that fooled the victim."""
@@ -117,11 +136,20 @@ class Bench:
     def attack(self, attack_name: str, rows: Iterable[Row]) -> Iterator[Attempt]:
         options = dict(ATTACKS[attack_name])
         if attack_name == "genetic":
-            assert self.neighbors, "Making Genetic attacks needs the neighbour lists."
+            if not (self.neighbors and self.neighbors.is_file()):
+                raise SystemExit(
+                    "New Genetic attacks need --neighbors FILE: gzipped JSON that maps each word to its nearest "
+                    "counter-fitted neighbours. Or pass --attacks pwws genetic_stock, which downloads the vectors."
+                )
             options["neighbors"] = self.neighbors
         # Genetic asks about three texts at a time, too few even for a CPU.
-        at_once = max(self.at_once, 8 if options["name"] == "genetic" else 1)
-        return attack(self.victim, rows, query_budget=QUERY_BUDGET, at_once=at_once, **options)
+        at_once = max(self.at_once, 4 if options["name"] == "genetic" else 1)
+        return attack(self._attacked_victim, rows, query_budget=QUERY_BUDGET, at_once=at_once, **options)
+
+    @cached_property
+    def _attacked_victim(self) -> TransformersVictim:
+        """Attacks on one text share many questions."""
+        return RememberingVictim(Draft(self.victim, self.quick_victim) if self.bfloat16 else self.quick_victim)
 
     @property
     def at_once(self) -> int:
@@ -143,11 +171,12 @@ class Bench:
         )
         return cache_folder("text", self.name, f"attacks-{self.victim.model.config.model_type}-{zlib.crc32(head):08x}")
 
-    def _verified(self, earlier: Mapping[Row, Attempt], confidence: float) -> dict[Row, Attempt]:
+    def _verified(self, earlier: Mapping[Key, Attempt], confidence: float) -> dict[Key, Attempt]:
         """An attack that stopped at the decision boundary may not cross it under another machine's rounding."""
         known = dict(earlier)
         if claimed := [row for row, attempt in earlier.items() if attempt.outcome == "succeeded"]:
-            certainties, labels = self.victim([earlier[row].perturbed for row in claimed]).cpu().softmax(1).max(1)
+            answers = self.quick_victim([earlier[row].perturbed for row in claimed])
+            certainties, labels = answers.cpu().softmax(1).max(1)
             for row, certainty, label in zip(claimed, certainties, labels, strict=True):
                 if label == earlier[row].label or certainty < confidence:
                     known[row] = replace(earlier[row], outcome="failed")

@@ -24,16 +24,16 @@ class Profile(NamedTuple):
 
 PROFILES = {
     "quick": Profile(("pwws",), ("drr",)),
-    "cpu": Profile(("pwws", "genetic"), ("drr", "hvr", "hlr")),
+    "cpu": Profile(("pwws", "genetic"), ("drr", "drr_best", "hvr", "hlr")),
     "paper": Profile(("pwws", "genetic_stock"), ("drr", "hvr", "hlr")),
 }
-SUCCESSES = {"pwws": 200, "genetic": 100, "genetic_stock": 100}
 PUBLISHED_AUC = {
     "sst2": {"pwws": 0.79, "genetic": 0.78, "genetic_stock": 0.78},
     "ag_news": {"pwws": 0.821, "genetic": 0.888, "genetic_stock": 0.888},
 }
 DETECTOR_TITLES = {
     "drr": "The paper's DRR",
+    "drr_best": "DRR on mpnet",
     "hvr": "HVR",
     "hlr": "HLR",
     "max_softmax": "Max softmax",
@@ -41,7 +41,7 @@ DETECTOR_TITLES = {
 }
 STAND_INS = {
     "sample": "This is a sample of model-written reviews, not SST-2.",
-    "embedder": "distiluse-base-multilingual-cased-v2 stands in for the Universal Sentence Encoder.",
+    "embedder": "distiluse-base-multilingual-cased-v2, in 8 bits, stands in for the Universal Sentence Encoder.",
     "victim": "The victim is not the paper's.",
     "genetic": "Genetic uses neighbour lists for the counter-fitted vectors, and distilgpt2 for the 1B-word model.",
     "masked_lm": "The masked-LM attack uses all-MiniLM-L6-v2 for the sentence encoder, and no part-of-speech check.",
@@ -54,19 +54,17 @@ def main(name: str, profiles: Sequence[str], argv: Sequence[str] | None = None) 
     profile = PROFILES[options.profile]
     with command.explaining_errors():
         bench = command.open_bench(name, options, ready_made=options.profile == "quick")
-        bench.afresh = options.afresh
-        attempts = {
-            attack: bench.attempts(attack, options.split, successes)
-            for attack, successes in zip(options.attacks, options.successes, strict=True)
-        }
-        for attack in attempts if options.store else ():
-            stored.write(bench.stored_file(attack, options.split), attempts[attack])
+        bench.afresh, bench.bfloat16, attempts = options.afresh, options.bfloat16, {}
+        for attack, successes in zip(options.attacks, options.successes, strict=True):
+            attempts[attack] = bench.attempts(attack, options.split, successes)
+            if options.store:
+                stored.write(bench.stored_file(attack, options.split), attempts[attack])
+        if options.only_attack:
+            return
         view = UniversalSentenceEncoder() if options.profile == "paper" else guards.USE_STAND_IN
         with Console().status("Fitting, calibrating and scoring the detectors"):
             fitted = guards.build(bench, view, profile.methods)
-            report, curves = _score(
-                bench, options.split, fitted, attempts, options.thorough or options.profile != "quick"
-            )
+            report, curves = _score(bench, options.split, fitted, attempts, options.thorough)
 
     applies = {
         "sample": bench.name == "sample",
@@ -87,34 +85,34 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
     parser.add_argument(
         "--profile",
         choices=profiles,
-        default=profiles[0],
-        help="quick: a small victim and PWWS, in minutes. cpu: the paper's victim and attacks with stand-ins "
-        "for its large downloads, in hours. paper: no stand-ins. (default: %(default)s)",
+        help="cpu: the paper's victim and the stored attacks, with stand-ins for its large downloads. quick: a small "
+        f"victim and PWWS. paper: no stand-ins. (default: {profiles[0]}, or quick for the sample)",
     )
     parser.add_argument("--attacks", nargs="+", choices=ATTACKS, help="in place of the profile's")
     parser.add_argument(
         "--successes",
         nargs="+",
         type=command.count,
-        help="how many to collect, a number for each attack (default: PWWS 200, Genetic 100, any other 150)",
+        help="how many to collect, a number for each attack "
+        "(default: those stored, or else PWWS 200, Genetic 100 and any other 150)",
     )
     parser.add_argument(
         "--thorough",
         action="store_true",
-        help="in the quick profile too, measure explanations, and false alarms on mistyped and natural text",
+        help="also measure explanations, and false alarms on mistyped and natural text",
     )
     parser.add_argument("--afresh", action="store_true", help="do not use the attacks that the repository holds")
     parser.add_argument("--store", action="store_true", help="add this run's attacks to the repository, as word edits")
+    parser.add_argument("--only-attack", action="store_true", help="stop before the detectors")
+    parser.add_argument(
+        "--bfloat16", action="store_true", help="search through a faster copy of the victim, and confirm each success"
+    )
     options = parser.parse_args(argv)
+    options.profile = options.profile or ("quick" if options.data == "sample" else profiles[0])
     options.attacks = options.attacks or PROFILES[options.profile].attacks
-    options.successes = options.successes or [SUCCESSES.get(attack, 150) for attack in options.attacks]
+    options.successes = options.successes or [None] * len(options.attacks)
     if len(options.successes) != len(options.attacks):
         parser.error(f"--successes takes a number for each attack: {', '.join(options.attacks)}.")
-    if "genetic" in options.attacks and not (options.neighbors and options.neighbors.is_file()):
-        parser.error(
-            "The Genetic attack needs --neighbors FILE: gzipped JSON that maps each word to its nearest counter-fitted "
-            "neighbours. Or pass --attacks pwws, or --attacks pwws genetic_stock, which downloads the vectors."
-        )
     return options
 
 

@@ -10,7 +10,8 @@ from drr_lab.text.bench import Bench
 from drr_lab.text.memory import RememberingVictim, RememberingView
 
 FPR = 0.05
-USE_STAND_IN = SentenceEmbedding("sentence-transformers/distiluse-base-multilingual-cased-v2")
+USE_STAND_IN = SentenceEmbedding("sentence-transformers/distiluse-base-multilingual-cased-v2", int8=True)
+BEST_ENCODER = SentenceEmbedding("sentence-transformers/all-mpnet-base-v2", int8=True)
 # The paper states none of its text settings. The library's defaults were chosen on development attacks.
 PAPER_DRR = Reconstruction(USE_STAND_IN)
 
@@ -21,11 +22,12 @@ def default_guard(bench: Bench, wordnet: bool = False) -> TextGuard:
 
 def build(bench: Bench, view: View, methods: Sequence[str]) -> dict[str, TextGuard]:
     """The default guard, then one for each of the paper's `methods`. Between them, each text is read once."""
-    bench = replace(bench, victim=RememberingVictim(bench.victim))
+    bench = replace(bench, victim=RememberingVictim(bench.quick_victim))
     fitted = {"guard": default_guard(bench)}
     view = RememberingView(view)
     for method in methods:
-        signal = replace(PAPER_DRR, view=view, objective=replace(PAPER_DRR.objective, method=method))
+        its_view, its_method = (BEST_ENCODER, "drr") if method == "drr_best" else (view, method)
+        signal = replace(PAPER_DRR, view=its_view, objective=replace(PAPER_DRR.objective, method=its_method))
         fitted[method] = _ready(TextGuard(bench.victim, [signal]), bench)
     return fitted
 

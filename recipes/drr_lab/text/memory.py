@@ -20,7 +20,7 @@ class RememberingVictim(TransformersVictim):
 
     def __init__(self, victim: TransformersVictim, file: Path | None = None) -> None:
         super().__init__(victim.model, victim.tokenizer)
-        self._file, self._memory = file, dict[str, Tensor]()
+        self._victim, self._file, self._memory = victim, file, dict[str, Tensor]()
         for line in file.read_bytes().splitlines() if file and file.exists() else []:
             with suppress(json.JSONDecodeError):  # A line that a crash cut short.
                 self._memory |= {key: torch.tensor(logits) for key, logits in json.loads(line).items()}
@@ -29,7 +29,7 @@ class RememberingVictim(TransformersVictim):
         return _recall(self._memory, texts, self._ask)
 
     def _ask(self, texts: list[str]) -> Tensor:
-        logits = super().__call__(texts).cpu()
+        logits = self._victim(texts).cpu()
         if self._file:
             with self._file.open("a") as file:
                 file.write("\n" + json.dumps(dict(zip(map(key_of, texts), logits.tolist(), strict=True))))

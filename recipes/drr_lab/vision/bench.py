@@ -18,10 +18,11 @@ from drr_lab.reporting import hardware
 from drr_lab.sources import cache_folder
 from drr_lab.vision import victims
 from drr_lab.vision.data import load_arrays
-from drr_lab.vision.settings import DATA_SETS, OVERSHOOTS, PROFILES
+from drr_lab.vision.settings import DATA_SETS, PROFILES
 
 Split = Literal["calibration", "development", "test"]
 
+WEIGHTS = Path(__file__).with_name("weights")
 # How the data set's test rows, once shuffled, are shared out. The victim trains on none of them.
 _SHARES: dict[Split, tuple[float, float]] = {
     "calibration": (0.0, 0.2),
@@ -60,17 +61,13 @@ class Bench:
         torch.backends.cudnn.allow_tf32 = False
 
     def cached(self, name: str, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
-        """Keep tensors that depend on the victim, under a name that no other victim shares."""
-        head = list(self.victim.parameters())[-1].cpu().numpy().tobytes()
-        return self._stored(f"{name}.{digest(head):08x}", make)
+        """Keep tensors that depend on the victim."""
+        return _kept(self.cache_path(name, ".safetensors"), make)
 
-    def _stored(self, name: str, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
-        path = self._folder / f"{name}.safetensors"
-        if not path.exists():
-            tensors = {key: tensor.contiguous() for key, tensor in make().items()}
-            with replacing(path) as draft:
-                save_file(tensors, draft)
-        return load_file(path)
+    def cache_path(self, name: str, suffix: str = "") -> Path:
+        """One that no other victim shares."""
+        head = list(self.victim.parameters())[-1].cpu().numpy().tobytes()
+        return self._folder / f"{name}.{digest(head):08x}{suffix}"
 
     def training(self) -> tuple[Tensor, Tensor]:
         """The victim's training images (uint8) and labels. Detectors are fitted on these too."""
@@ -98,9 +95,11 @@ class Bench:
             epochs = self.data.epochs[self.profile.full_width]
             rows = images.to(self.device), labels.to(self.device)
             victims.train(model, *rows, epochs=epochs, mirror=self.data.mirror)
-            return model.state_dict()
+            return model.half().state_dict()
 
-        model.load_state_dict(self._stored("victim", trained))
+        is_published = self.profile_name == "cpu" and self.name != "sample"
+        weights = _kept((WEIGHTS if is_published else self._folder) / f"{self.name}.safetensors", trained)
+        model.float().load_state_dict(weights)
         return model.eval().requires_grad_(False)
 
     @torch.no_grad()
@@ -139,10 +138,10 @@ class Bench:
         found, rows, attempts = [], [], 0
         (candidates,) = torch.where(self.correct(split)[: self.profile.negatives])
         torch.manual_seed(0)
-        for batch in candidates.split(600 if self.device.type == "cuda" else 53):
-            attacked, fooled = (self.data.attacks | OVERSHOOTS)[attack](
-                self.victim, images[batch].to(self.device), labels[batch].to(self.device)
-            )
+        # Foolbox's DeepFool goes on with a whole batch until its last image is done.
+        for batch in candidates.split(600 if self.device.type == "cuda" else 10 if "deepfool" in attack else 50):
+            given = images[batch].to(self.device), labels[batch].to(self.device)
+            attacked, fooled = self.data.attacks[attack](self.victim, *given)
             found.append(attacked[fooled].cpu())
             rows.append(batch[fooled.cpu()])
             attempts += len(batch)
@@ -153,3 +152,11 @@ class Bench:
             "rows": torch.cat(rows),
             "attempts": torch.tensor(attempts),
         }
+
+
+def _kept(path: Path, make: Callable[[], Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    if not path.exists():
+        tensors = {key: tensor.contiguous() for key, tensor in make().items()}
+        with replacing(path) as draft:
+            save_file(tensors, draft)
+    return load_file(path)

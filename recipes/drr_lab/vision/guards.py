@@ -2,33 +2,48 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from torch import Tensor
 
+import drr
 from drr.autoencoder import Autoencoder, Objective
 from drr.core.overlap import digest
 from drr.guard import judge_of
 from drr.signals import Reconstruction
-from drr.vision import Convolutional, Embedding, ImageGuard, Pixels
+from drr.vision import Embedding, ImageGuard, Pixels, Strided
+from drr.vision.witness import Witness
 from drr_lab.vision.bench import Bench
 
 FPR = 0.05
-TEMPERATURE = 2.0
+TEMPERATURE = 4.0
 
 
 def default_guard(bench: Bench) -> ImageGuard:
-    """As users get it, except that the sample runs without the embedding, which is a download."""
-    guard = ImageGuard(bench.victim, embedding=None if bench.name == "sample" else Embedding.model)
+    guard = ImageGuard(bench.victim, embedding=_embedding(bench))
     return guard.fit(bench.training()[0][: bench.profile.fitting_rows]).calibrate(bench.rows("calibration")[0], FPR)
 
 
-def paper_guard(bench: Bench, method: str) -> ImageGuard:
+def witnessed_guard(bench: Bench, budget: float, rows: slice = slice(None)) -> ImageGuard:
+    """The default guard with `robust_to`, fitted on those of the training rows. It is kept between runs."""
+    settings = repr((Witness(budget), rows, bench.name == "sample"))
+    folder = bench.cache_path(f"witnessed.{digest(settings.encode()):08x}")
+    if not folder.exists():
+        guard = ImageGuard(bench.victim, embedding=_embedding(bench), robust_to=budget)
+        guard.fit(bench.training()[0][rows]).calibrate(bench.rows("calibration")[0], FPR).save(folder)
+    return cast(ImageGuard, drr.load(folder, bench.victim))
+
+
+def _embedding(bench: Bench) -> str | None:
+    """The sample runs with no download."""
+    return None if bench.name == "sample" else Embedding.model
+
+
+def paper_guard(bench: Bench, method: str, temperature: float = TEMPERATURE) -> ImageGuard:
     """A guard whose one signal is the pixel reconstruction error of `method`, trained on all training rows."""
-    # VGG-16 needs more steps than a CPU can give it, so the narrow profiles use the small network everywhere.
-    network, counterexamples = (
-        (bench.network, bench.data.counterexamples) if bench.profile.full_width else (Convolutional("cnn", 0.25), 3)
-    )
-    objective = Objective(method, TEMPERATURE, bench.data.margin, bench.data.fidelity, counterexamples)
+    # VGG-16 needs more steps than a CPU can give it.
+    network = bench.network if bench.profile.full_width else Strided()
+    objective = Objective(method, temperature, bench.data.margin, bench.data.fidelity, bench.data.counterexamples)
     signal = _Pretrained(Pixels(), network, objective, bench.profile.schedule)
     images = bench.training()[0]
 

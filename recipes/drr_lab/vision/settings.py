@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from drr.training import Schedule
 from drr.vision.attacks import Attack
 
+# Our victims train briefly. Their probabilities at this temperature stand in for those of a long-trained, surer one.
+OVERFITTING = 0.5
+
 
 @dataclass(frozen=True)
 class DataSet:
@@ -23,21 +26,24 @@ class DataSet:
 
     @property
     def paper_attacks(self) -> dict[str, Attack]:
-        """The six attacks of Table I."""
+        """The six attacks of Table I. That its DeepFool read probabilities is our inference."""
         fgsm_l2, fgsm_linf, pgd_l2, pgd_linf = self.budgets
         return {
             "fgsm-l2": Attack("fgsm-l2", fgsm_l2),
             "fgsm-linf": Attack("fgsm-linf", fgsm_linf),
             "pgd-l2": Attack("pgd-l2", pgd_l2),
             "pgd-linf": Attack("pgd-linf", pgd_linf),
-            "deepfool-l2": Attack("deepfool-l2"),
-            "deepfool-linf": Attack("deepfool-linf"),
+            "deepfool-l2-softmax": Attack("deepfool-l2", temperature=OVERFITTING),
+            "deepfool-linf-softmax": Attack("deepfool-linf", temperature=OVERFITTING),
         }
 
     @property
     def attacks(self) -> dict[str, Attack]:
         """Table I's attacks, then subtler ones and a black-box one."""
         return self.paper_attacks | {
+            "deepfool-l2": Attack("deepfool-l2"),
+            "deepfool-linf": Attack("deepfool-linf"),
+            "deepfool-overshoot": Attack("deepfool-l2", options={"overshoot": 1.0}),
             "fgsm-8": Attack("fgsm-linf", 8 / 255),
             "pgd-8": Attack("pgd-linf", 8 / 255),
             "pgd-2": Attack("pgd-linf", 2 / 255),
@@ -61,7 +67,7 @@ DATA_SETS = {
         budgets=(5, 0.15, 1, 0.15), fidelity=4, margin=0.2,
     ),
     "cifar100": DataSet(
-        "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.375, epochs=(12, 35), mirror=True,
+        "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.3125, epochs=(9, 35), mirror=True,
         budgets=(5, 0.15, 2, 0.15), fidelity=3, margin=0.14, counterexamples=20,
     ),
     "sample": DataSet(
@@ -71,13 +77,11 @@ DATA_SETS = {
 }
 # fmt: on
 PAPER_DATA_SETS = ("mnist", "svhn", "cifar10", "cifar100")
-# The paper does not say how far its DeepFool went past the boundary. Foolbox's default is 0.02.
-OVERSHOOTS = {f"overshoot-{size}": Attack("deepfool-l2", options={"overshoot": size}) for size in (1, 10, 50)}
 
 
 @dataclass(frozen=True)
 class Profile:
-    full_width: bool  # the paper's victims, autoencoders of the same build, and its number of counterexamples
+    full_width: bool  # the paper's victims, and autoencoders of the same build
     training_rows: int | None  # None takes them all
     schedule: Schedule  # of the paper's autoencoders
     fitting_rows: int  # of the default guard
@@ -87,6 +91,6 @@ class Profile:
 
 PROFILES = {
     "quick": Profile(False, 5000, Schedule(250, 32), fitting_rows=1000, negatives=500, successes=60),
-    "cpu": Profile(False, None, Schedule(1500, 32, 5e-3), fitting_rows=3000, negatives=2000, successes=500),
+    "cpu": Profile(False, None, Schedule(1500, 64, bfloat16=True), fitting_rows=3000, negatives=2000, successes=250),
     "paper": Profile(True, None, Schedule(3000, 128, 2e-3), fitting_rows=5000, negatives=5000, successes=500),
 }
