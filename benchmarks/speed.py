@@ -6,9 +6,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -27,28 +24,27 @@ def import_time() -> dict[str, Any]:
 
 
 def main() -> None:
+    parts: dict[str, Callable[[Path | None], dict[str, Any]]] = {
+        **{each.__name__: each for each in (text_speed.reviews, text_speed.news, text_speed.tweets, text_speed.light)},
+        "resnet": lambda _: image_speed.guard("timm/resnet50.a1_in1k"),
+        "vit": lambda _: image_speed.guard("google/vit-base-patch16-224"),
+        "audit": text_speed.audit,
+        "pwws": text_speed.pwws,
+        "import": lambda _: import_time(),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="text, pwws, image or import (default: all)")
-    parser.add_argument("--sst2", help="a folder in place of the hub's data set")
-    parser.add_argument("--ag-news", help="a folder in place of the hub's data set")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} (default: all)")
+    parser.add_argument("--data", type=Path, help="instead of the hub: a folder that holds a data set per name")
     parser.add_argument("--out", type=Path, default=Path("results") / "speed.json", help="parts not run are kept")
     options = parser.parse_args()
-    parts: dict[str, Callable[[], dict[str, Any]]] = {
-        "text": partial(text_speed.guard, options.sst2, options.ag_news),
-        "pwws": partial(text_speed.pwws, options.sst2),
-        "image": image_speed.guard,
-        "import": import_time,
-    }
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"unknown parts: {', '.join(unknown)}")
-    report = json.loads(options.out.read_bytes()) if options.out.exists() else {}
     machine = {"hardware": reporting.hardware("cuda" if torch.cuda.is_available() else "cpu"), "cores": os.cpu_count()}
     for name in options.parts or parts:
-        # A process each, so that one part's peak memory is not another's.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            report[name] = machine | process.submit(parts[name]).result()
-        reporting.write_json(options.out, report)
-        print(name, json.dumps(report[name], indent=1))
+        part = machine | parts[name](options.data) | {"made_by": reporting.MADE_BY}
+        report = json.loads(options.out.read_bytes()) if options.out.exists() else {}
+        reporting.write_json(options.out, report | {name: part})
+        print(name, json.dumps(part, indent=1))
 
 
 if __name__ == "__main__":

@@ -13,11 +13,16 @@ from drr import Guard
 from drr.guard import judge_of
 from drr.text.attacks import Attempt, attack
 from drr_lab import reporting
-from drr_lab.tables.evasion import ATTACKERS
 from drr_lab.text import attempts, command, guards, measures
 from drr_lab.text.bench import QUERY_BUDGET, Bench
 from drr_lab.text.data import Rows
 
+ATTACKERS = {
+    "unguarded": "No guard",
+    "unaware": "Ignores the guard",
+    "verdict": "Sees the verdict",
+    "score": "Sees the score",
+}
 SEARCHES = ("pwws", "wordnet_beam")
 BUDGETS = (50, 100, 200, 500, 1000, QUERY_BUDGET)
 

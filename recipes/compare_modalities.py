@@ -13,7 +13,6 @@ from rich.markdown import Markdown
 from drr_lab.reporting import save_figure
 from drr_lab.tables import overview
 
-_BARS = {"paper": "The paper", "drr": "Our DRR", "peer": "Best peer", "guard": "Default guard"}
 _COLOURS = ("#c9c9c9", "#8a8a8a", "#e1a140", "#1f6fb2")
 
 
@@ -30,11 +29,11 @@ def plot(path: Path) -> None:
 
 
 def _plot_aucs(axes: Axes, summaries: Sequence[overview.Summary]) -> None:
-    for index, ((key, title), colour) in enumerate(zip(_BARS.items(), _COLOURS, strict=True)):
+    for index, ((key, title), colour) in enumerate(zip(overview.DETECTORS.items(), _COLOURS, strict=True)):
         places = np.arange(len(summaries)) + 0.21 * (index - 1.5)
-        bars = axes.bar(places, [getattr(each, key) for each in summaries], 0.2, label=title, color=colour)
+        bars = axes.bar(places, [each.aucs[key] for each in summaries], 0.2, label=title, color=colour)
         axes.bar_label(bars, fmt="%.2f", fontsize=7)
-    axes.set(ylim=(0.5, 1.03), ylabel="Mean AUC on the paper's attacks")
+    axes.set(ylim=(0.4, 1.03), ylabel="Mean AUC on the paper's attacks")
 
 
 def _plot_shares(axes: Axes, summaries: Sequence[overview.Summary]) -> None:

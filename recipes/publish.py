@@ -27,5 +27,4 @@ def with_current_tables(page: str) -> str:
 if __name__ == "__main__":
     for path in PAGES:
         path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
-    cost.plot_auc_against_cost(FIGURES / "auc-against-cost.png")
     compare_modalities.plot(FIGURES / "modalities.png")

@@ -18,6 +18,7 @@ from drr_lab.vision.guards import FPR, default_guard, witnessed_guard
 from drr_lab.vision.options import benches, image_parser, result_path
 
 BUDGETS = {"mnist": 0.15, "sample": 0.1}
+FIT_ROWS = {"mnist": 8000, "sample": 200}  # All of them for the other data sets.
 SQUARE_QUERIES, SECOND_GUARDS_ROWS = 500, 4000
 
 
@@ -86,7 +87,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for bench in benches(options):
         budget = BUDGETS.get(bench.name, 8 / 255)
-        plain, guard = default_guard(bench), witnessed_guard(bench, budget)
+        plain, guard = default_guard(bench), witnessed_guard(bench, budget, slice(FIT_ROWS.get(bench.name)))
         images, labels = (column[bench.correct("test")][: options.images] for column in bench.rows("test"))
         torch.manual_seed(0)
         classes = judge_of(guard).detector.score_format.classes

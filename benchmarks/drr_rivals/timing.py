@@ -1,7 +1,5 @@
 """Comparing the speed of things on a machine whose own speed drifts."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -34,7 +32,3 @@ def compare(bare: Sequence[Way], others: Mapping[str, Way], batches: Sequence[An
         }
         for name, taken in named.items()
     }
-
-
-def peak_megabytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)

@@ -30,7 +30,7 @@ class ImageGuard(Guard):
     `embedding` is what DRR and the second opinion look at: a convolutional timm model's name or folder, or any view.
     With None they look at the pixels, and the guard downloads nothing. `signals` replaces the signals altogether.
     Against attackers who have the guard too, `robust_to` has `fit` train a witness that is stable within that L-inf
-    budget. Or `witness` is a robust module or callable of your own, from the victim's tensors to logits for its classes.
+    budget. Or `witness` is your own robust module or callable, from the victim's tensors to logits for its classes.
     `harmful`, `classes` and `multi_label` are as for `drr.Guard`.
     """
 

@@ -17,10 +17,9 @@ from drr.vision.modality import Images
 from drr.vision.networks import Strided
 from drr.vision.views import Pixels
 
-_MOST_EPOCHS = 30
-_LARGEST_SHIFT = 2
+_MOST_EPOCHS = 20
 # To notice a change within a budget, it is enough to withstand somewhat less of it, which costs less accuracy.
-_TRAINED_SHARE = 0.75
+_TRAINED_SHARE = 0.85
 
 
 class Testimony(Signal):
@@ -69,7 +68,7 @@ class Witness(Testimony):
     budget: float
     view: Pixels = field(default_factory=Pixels)
     network: Strided = field(default_factory=lambda: Strided(width=48))
-    schedule: Schedule = field(default_factory=lambda: Schedule(3000, 128, 4e-3, 0.05, bfloat16=True))
+    schedule: Schedule = field(default_factory=lambda: Schedule(2500, 128, 6e-3, 0.05, bfloat16=True, muon_rate=0.07))
 
     def __post_init__(self) -> None:
         if not 0 < self.budget <= 0.5:
@@ -83,8 +82,7 @@ class Witness(Testimony):
         model = self._untrained(tuple(shape), classes).to(observed.device)
 
         def loss(images: Tensor, outcomes: Tensor) -> Tensor:
-            moved = images.float().roll(torch.randint(-_LARGEST_SHIFT, _LARGEST_SHIFT + 1, (2,)).tolist(), (2, 3))
-            attacked = _one_step(model, moved, outcomes, _TRAINED_SHARE * self.budget)
+            attacked = _one_step(model, images.float(), outcomes, _TRAINED_SHARE * self.budget)
             return functional.cross_entropy(model(attacked), outcomes)
 
         steps = min(self.schedule.steps, max(100, _MOST_EPOCHS * len(observed) // self.schedule.batch_size))

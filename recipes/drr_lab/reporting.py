@@ -33,7 +33,7 @@ def _made_by() -> dict[str, Any]:
 
 
 _COMMIT = ["git", "describe", "--always", "--dirty", "--exclude=*"]
-_MADE_BY = _made_by()  # Now, as the code is read, and not hours later.
+MADE_BY = _made_by()  # Now, as the code is read, and not hours later.
 
 
 def hardware(device: torch.device | str) -> str:
@@ -44,7 +44,7 @@ def hardware(device: torch.device | str) -> str:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps({**content, "made_by": _MADE_BY}, indent=1, allow_nan=False) + "\n")
+        draft.write_text(json.dumps({**content, "made_by": MADE_BY}, indent=1, allow_nan=False) + "\n")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:

@@ -242,3 +242,10 @@ def test_another_sentence_transformer_serves_and_a_folders_own_code_is_never_run
     (tmp_path / "2_Dense/pytorch_model.bin").touch()
     with pytest.raises(drr.LoadError, match="pickle"):
         guard(str(tmp_path))
+
+
+def test_attacks_that_overshoot_are_followed_up(sentiment_guard, attacks):
+    result = sentiment_guard.check([each["perturbed"] for each in attacks])
+    is_sure = result.confidence > 0.99
+    assert is_sure.sum() >= 10
+    assert (result.signals["reliance"][is_sure] != 0).mean() > 0.4

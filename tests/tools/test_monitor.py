@@ -56,7 +56,8 @@ def test_fingerprints_expire_and_make_room(guard, monkeypatch):
     assert not small.watch(SEARCH[9]).any()
     brief = drr.Monitor(guard, seconds=60)
     brief.watch(SEARCH[:9])
-    monkeypatch.setattr(time, "time", lambda later=time.time() + 61: later)
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
     assert not brief.watch(SEARCH[9]).any()
 
 

@@ -141,12 +141,17 @@ def test_the_victim_is_left_as_it_was(victim, digits):
     torch.testing.assert_close(training.state_dict(), victim.state_dict(), rtol=0, atol=0)
 
 
-def test_it_asks_the_victim_three_times_per_image(victim, digits):
+def test_it_asks_the_victim_twice_and_once_more_where_in_doubt_however_sure_the_victim_is(victim, digits, correct):
     asked = []
     guard = fitted(ImageGuard(lambda images: asked.append(len(images)) or victim(images), embedding=None), digits)
     asked.clear()
-    guard.check(digits["test"][0][:7])
-    assert sum(asked) == 3 * 7
+    guard.check(digits["test"][0][:200])
+    assert 2.1 * 200 < sum(asked) < 2.35 * 200
+    overshot = weighted_pgd(victim, lambda images, logits: torch.zeros(len(images)), *correct, 0.3, 0, steps=30)
+    result = guard.check(overshot)
+    is_sure = (result.label != correct[1].numpy()) & (result.confidence > 0.999)
+    assert is_sure.sum() > 20
+    assert (result.signals["sensitivity"][is_sure] > 0).mean() > 0.9
 
 
 def test_the_heat_map_finds_where_the_attack_is(guard, victim, correct):

@@ -112,20 +112,12 @@ def test_subset_scanning_ranks_noisy_images_above_clean_ones(guard, victim, digi
     assert auc(*(scan(judge_of(guard).detector.batch(list(images))) for images in (clean, noisy))) > 0.9
 
 
-def test_photographs_are_labelled_by_the_synset_in_their_paths(tmp_path, monkeypatch):
+def test_photographs_have_their_classes_counted_from_zero(tmp_path):
     import photographs
 
-    (tmp_path / "n01443537").mkdir()
-    for name in "n01440764_tench.JPEG", "n01443537/1.jpg", "n01440764.txt", "n00000000.jpg", "holiday.jpg":
-        (tmp_path / name).touch()
-    with pytest.raises(SystemExit, match="but has 2"):
-        photographs.labelled(tmp_path)
-    monkeypatch.setitem(photographs.ROWS, "test", slice(2))
+    (tmp_path / "images.csv").write_text("ImageId,TrueLabel,TargetClass\nb,1000,3\na,1,2\n")
     paths, labels = photographs.labelled(tmp_path)
-    assert dict(zip(labels.tolist(), (path.name for path in paths), strict=True)) == {
-        0: "n01440764_tench.JPEG",
-        1: "1.jpg",
-    }
+    assert ([path.name for path in paths], labels.tolist()) == (["a.png", "b.png"], [0, 999])
 
 
 def test_muon_trains_a_victim():

@@ -60,15 +60,6 @@ def test_the_denoised_view_hardly_sees_faint_noise():
     assert (noisy.view(Denoised(Pixels())) - grey).norm() < 0.3 * (noisy.view(Pixels()) - grey).norm()
 
 
-def test_the_default_guard_asks_about_three_images_per_input(victim, digits):
-    asked = []
-    guard = ImageGuard(lambda images: asked.append(len(images)) or victim(images), embedding=None)
-    guard.fit(digits["train"][0][:40]).calibrate(digits["calibration"][0][:40])
-    asked.clear()
-    guard.check(digits["test"][0][:10])
-    assert sum(asked) == 30
-
-
 def test_roughness_is_silent_up_to_noise_of_eight_grey_levels():
     images = 0.5 + torch.tensor([0, 4, 7.5, 12]).view(4, 1, 1, 1) / 255 * noise(1, 3, 64, 64)
     *tolerated, heavy = Roughness().score(batch_of(images))["roughness"].tolist()

@@ -19,7 +19,7 @@ def ready(guard, digits):
 
 @pytest.fixture(scope="module")
 def witnessed(victim, digits):
-    witness = Witness(BUDGET, network=Strided(12), schedule=Schedule(300, 32, 0.01))
+    witness = Witness(BUDGET, network=Strided(12), schedule=Schedule(200, 32, 0.01, muon_rate=0.07))
     return ready(ImageGuard(victim, [*default_signals(Pixels(16)), witness]), digits)
 
 

@@ -28,7 +28,7 @@ _FILLER = (
 
 @dataclass(eq=False)
 class _Service:
-    """What one attack talks to. Every query passes the monitor, though the guard is spared those that need no verdict."""
+    """What one attack talks to. The monitor sees every query, and the guard those that need a verdict."""
 
     victim: Callable[[list[str]], Tensor]
     is_flagged: Callable[[str], bool]

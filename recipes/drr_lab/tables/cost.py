@@ -1,59 +1,68 @@
 """What a guard costs."""
 
-from pathlib import Path
+from drr_lab.tables.markdown import read, table
 
-from matplotlib.figure import Figure
-
-from drr_lab.reporting import save_figure
-from drr_lab.tables.markdown import ATTACK_TITLES, read, table
-
-_TIMED = {
-    ("text", "sst2"): "DistilBERT, SST-2",
-    ("text", "ag_news"): "DistilBERT, AG News",
-    ("image", "resnet18"): "ResNet-18, 224 px",
+_VICTIMS = {
+    "reviews": "DistilBERT, SST-2",
+    "news": "DistilBERT, AG News",
+    "tweets": "toxic-bert, tweets",
+    "light": "TF-IDF, SMS, `light=True`",
+    "resnet": "ResNet-50, 224 px",
+    "vit": "ViT-B, 224 px",
+}
+_CALLS = {
+    "batches": "`check`",
+    "one": "`check`",
+    "documents": "`check`, 400 words",
+    "attacked": "`check`, all attacked by PWWS",
+    "explain": "`explain`",
+    "pipeline": "`guarded`, beside the pipeline",
 }
 
 
 def latency() -> str:
-    rows = [
-        [
-            title,
-            timed["batch_size"],
-            f"{timed['bare']['p50_ms']:,.0f}",
-            " / ".join(f"{timed['guard'][f'p{rank}_ms']:,.0f}" for rank in (50, 95, 99)),
-            f"**{timed['guard']['times_bare']:.1f}x**",
-        ]
-        for (part, prefix), title in _TIMED.items()
-        for name, timed in read("speed").get(part, {}).items()
-        if name.startswith(prefix)
-    ]
-    return table(["Victim, data", "Batch", "Bare, median ms", "Guard, p50 / p95 / p99 ms", "Guard / bare"], rows)
+    speed = read("speed")
+    rows = (
+        [title, call, size := timed["batch_size"]]
+        + [f"{timed[side]['p50_ms'] / size:,.2f}" for side in ("bare", "guard")]
+        + [f"**{timed['guard']['times_bare']:.1f}x**"]
+        for part, title in _VICTIMS.items()
+        for name, call in _CALLS.items()
+        if (timed := speed.get(part, {}).get(name))
+    )
+    return table(["Victim, data", "Call", "Batch", "Bare, ms an input", "Guard", "Guard / bare"], rows)
 
 
 def other_costs() -> str:
     speed = read("speed")
-    text, image, pwws = speed["text"], speed["image"], speed["pwws"]
-
-    def against(part: str, rival: str) -> str:
-        rivals = speed[part]["rivals"]
-        return f"{rivals[rival]['times_bare'] / rivals['guard']['times_bare']:.1f}x"
-
+    reviews, pwws, audit = speed["reviews"], speed["pwws"], speed["audit"]
+    one, many = reviews["scan"].values()
+    added = (
+        reviews[name]["monitored"]["times_bare"] / reviews[name]["guard"]["times_bare"] - 1
+        for name in ("batches", "one")
+    )
     same = "the same attacks" if pwws["same"] else "other attacks"
     rows = [
-        ["Victim queries per text", f"{text['queries_per_input']:g}"],
-        ["Faster than masking and refilling every word (MLMD)", against("text", "mlmd")],
-        ["Faster than 50 augmentations per image (BEYOND)", against("image", "beyond")],
-        ["`fit` given 5,000 sentences", f"{text['fit_5000_seconds']:.0f} s"],
-        ["`fit` given 2,000 images of 224 px", f"{image['fit_2000_seconds']:.0f} s"],
-        ["Peak memory, text: bare / with the guard", f"{text['bare_peak_mb']:,} / {text['guard_peak_mb']:,} MB"],
-        ["Peak memory, images: bare / with the guard", f"{image['bare_peak_mb']:,} / {image['guard_peak_mb']:,} MB"],
+        [
+            "A full monitor adds to the guard's time, in batches / for one text",
+            " / ".join(f"{each:+.0%}" for each in added),
+        ],
+        [
+            "One row: a script that asks the victim / `drr scan`",
+            f"{one['bare']['seconds']} / {one['guard']['seconds']} s",
+        ],
+        [
+            f"Their peak memory for {many['rows']} rows",
+            f"{many['bare']['peak_mb']:,} / {many['guard']['peak_mb']:,} MB",
+        ],
+        [f"`audit`, given {audit['texts']:,} texts", f"{audit['seconds']} s"],
         [
             f"PWWS beside TextAttack's own wrapper, {pwws['sentences']} sentences of up to {pwws['most_words']} words",
             f"{pwws['times_faster']:g}x faster, {same}",
         ],
         ["`import drr`, beyond `import torch`", f"{speed['import']['seconds_beyond_torch']:.2f} s"],
     ]
-    return table(["Measure", "Result"], rows)
+    return table(["DistilBERT, SST-2", "Result"], rows)
 
 
 def serving() -> str:
@@ -71,7 +80,7 @@ def serving() -> str:
         ],
         *(
             [f"One client's longest wait beside {size} characters", f"{wait} s"]
-            for size, wait in result.get("longest_wait_seconds", {}).items()
+            for size, wait in result["longest_wait_seconds"].items()
         ),
     ]
     return table([f"With {result['clients']} clients", "Result"], rows)
@@ -89,20 +98,3 @@ def streaming() -> str:
         for run in read("streaming")["runs"]
     )
     return table(["Guard", "Formats", "Rows", "Time", "Peak memory"], rows)
-
-
-def plot_auc_against_cost(path: Path) -> None:
-    timed, attacks = read("speed")["text"]["rivals"], read("text_sst2_distilbert")["attacks"]
-    detectors = {"max_softmax": "Max softmax", "drr": "The paper's DRR", "guard": "Default guard"}
-    costs = [timed.get(name, timed["bare"])["times_bare"] for name in detectors]
-    figure = Figure(figsize=(7, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for (name, attack), marker in zip(attacks.items(), "osD^v<", strict=False):
-        aucs = [attack["detectors"][detector]["auc"] for detector in detectors]
-        axes.scatter(costs, aucs, label=ATTACK_TITLES[name], marker=marker, alpha=0.8)
-    axes.set_xticks(costs, [f"{title}\n{cost:.1f}x" for title, cost in zip(detectors.values(), costs, strict=True)])
-    axes.set(xlabel="Time, as a multiple of the bare victim's", ylabel="AUC", title="DistilBERT on SST-2")
-    axes.margins(x=0.15)
-    axes.grid(axis="y", alpha=0.3)
-    figure.legend(loc="outside right center", fontsize="small")
-    save_figure(figure, path)

@@ -8,7 +8,6 @@ from drr_lab.reporting import auc_with_interval
 from drr_lab.tables.markdown import (
     ATTACK_TITLES,
     NOT_MEASURED,
-    PHOTOGRAPH_RESULTS,
     TEXT_RESULTS,
     VISION_RESULTS,
     measured,
@@ -18,41 +17,33 @@ from drr_lab.tables.markdown import (
     table,
 )
 
+_METHODS = ("hvr", "hlr", "drr")
 _BASELINES = ("max_softmax", "feature_squeezing")
 _HARMLESS_COLUMNS = ("Flagged: as they are", "noise of 4/255", "JPEG 90", "10% brighter", "noise of 12/255")
 _GUARD_COLUMNS = ["Default guard (95% interval)", "Its TPR at 10% / 5% FPR"]
 
 
 def text() -> str:
+    rows = (
+        [title, ATTACK_TITLES[name], _fooled(attack), *_aucs(attack, "max_softmax"), *_guard(attack)]
+        for title, result in measured(TEXT_RESULTS).items()
+        for name, attack in _scored(result)
+    )
+    return table(["Data, victim", "Attack", "Successes", "Max softmax", *_GUARD_COLUMNS], rows)
+
+
+def table_three() -> str:
     rows = []
     for title, result in measured(TEXT_RESULTS).items():
         for name, attack in _scored(result):
-            others = _aucs(attack, "drr", "hvr", "hlr", "max_softmax")
-            fooled = f"{attack['successes']} of {attack['attempted']}"
-            rows.append([title, ATTACK_TITLES[name], fooled, attack["published"] or "", *others, *_guard(attack)])
-    header = ["Data, victim", "Attack", "Successes", "Paper", "DRR", "HVR", "HLR", "Max softmax", *_GUARD_COLUMNS]
-    return table(header, rows)
-
-
-def decisive() -> str:
-    results = measured({"decisive_sst2": "SST-2, DistilBERT", "decisive_ag_news": "AG News, MiniLM"})
-    rows = (
-        [
-            title,
-            ATTACK_TITLES[name],
-            attack["successes"],
-            f"{attack['summed_auc']:.3f}",
-            *_guard(attack),
-            percent(result["false_alarms"]["all"]),
-        ]
-        for title, result in results.items()
-        for name, attack in _scored(result)
-    )
-    return table(["Data, victim", "Attack", "Successes", "Summed signals alone", *_GUARD_COLUMNS, "False alarms"], rows)
+            if attack["published"]:
+                aucs = auc_with_interval(attack["detectors"]["drr"]), *_aucs(attack, "drr_best", "hvr", "hlr")
+                rows.append([title, ATTACK_TITLES[name], _fooled(attack), attack["published"], *aucs])
+    return table(["Data, victim", "Attack", "Successes", "Paper", "DRR (95% interval)", "On mpnet", "HVR", "HLR"], rows)
 
 
 def text_false_alarms() -> str:
-    kinds = ("all", "shortest_third", "middle_third", "longest_third", "one_typo", "natural_writing")
+    kinds = ("all", "shortest_third", "middle_third", "longest_third")
     rows = (
         [
             title,
@@ -66,31 +57,42 @@ def text_false_alarms() -> str:
     return table(["Data, victim", "Accuracy", "Fit / calibration / test rows", *flagged], rows)
 
 
-def suspects() -> str:
-    rows = (
-        [title, ATTACK_TITLES[name], f"{attack['top_suspect_was_changed']:.0%}"]
-        for title, result in measured(TEXT_RESULTS).items()
-        for name, attack in _scored(result)
-        if "top_suspect_was_changed" in attack
-    )
-    return table(["Data, victim", "Attack", "Top suspect is a changed word"], rows)
-
-
 def images() -> str:
+    rows = (
+        [title, name, _fooled(attack), _size(attack), *_aucs(attack, *_BASELINES), *_guard(attack)]
+        for title, result in measured(VISION_RESULTS).items()
+        for name, attack in _scored(result)
+    )
+    header = ["Data", "Attack", "Successes", "Median L2 / L-inf", "Max softmax", "Feature squeezing"]
+    return table([*header, *_GUARD_COLUMNS], rows)
+
+
+def table_one() -> str:
     rows = []
     for title, result in measured(VISION_RESULTS).items():
-        for name, attack in _scored(result):
-            paper = attack["published"] or {}
-            versus = [
-                ours + (f" [{paper[method][0]:.3f}]" if paper else "")
-                for method in ("hvr", "hlr", "drr")
-                for ours in _aucs(attack, method)
-            ]
-            size = f"{attack['median_l2']:.2f} / {attack['median_linf']:.3f}"
-            fooled = f"{attack['successes']} of {attack['attempts']}"
-            rows.append([title, name, fooled, size, *versus, *_aucs(attack, *_BASELINES), *_guard(attack)])
-    methods = ["HVR [paper]", "HLR [paper]", "DRR [paper]", "Max softmax", "Feature squeezing"]
-    return table(["Data", "Attack", "Successes", "Median L2 / L-inf", *methods, *_GUARD_COLUMNS], rows)
+        attacks = {name: attack for name, attack in _scored(result) if attack["published"]}
+        for name, attack in attacks.items():
+            cells = (f"{attack['detectors'][m]['auc']:.3f} [{attack['published'][m][0]:.3f}]" for m in _METHODS)
+            rows.append([title, name, _fooled(attack), *cells])
+        papers = (mean(attack["published"][method][0] for attack in attacks.values()) for method in _METHODS)
+        means = (f"**{result['mean_auc'][m]:.3f} [{paper:.3f}]**" for m, paper in zip(_METHODS, papers, strict=True))
+        rows.append([title, "**Mean**", "", *means])
+    return table(["Data", "Attack", "Successes", "HVR [paper]", "HLR [paper]", "DRR [paper]"], rows)
+
+
+def deepfool() -> str:
+    def hvr(auc: float, tpr: float) -> str:
+        return f"{auc:.3f} / {tpr:.0%}"
+
+    rows = []
+    for title, result in measured(VISION_RESULTS).items():
+        for name, read_from in (("deepfool-l2", "Logits"), ("deepfool-l2-softmax", "Probabilities")):
+            attack = result["attacks"][name]
+            ours = hvr(*(attack["detectors"]["hvr"][key] for key in ("auc", "tpr_at_10_fpr")))
+            paper = hvr(*attack["published"]["hvr"]) if attack["published"] else ""
+            rows.append([title, read_from, _size(attack), ours, paper, *_aucs(attack, "drr", "guard")])
+    header = ["Data", "DeepFool L2 on", "Median L2 / L-inf", "HVR: AUC / TPR at 10%", "The paper's", "DRR"]
+    return table([*header, "Default guard"], rows)
 
 
 def image_false_alarms() -> str:
@@ -115,30 +117,15 @@ def hinges() -> str:
     return table(["Loss", "Paper: AUC / TPR at 10%", "AUC", "TPR at 10% / 5% FPR"], rows or [[NOT_MEASURED]])
 
 
-def overshoot() -> str:
-    usual = read("vision_cifar10")["attacks"]["deepfool-l2"]
-    rows = (
-        [size, each["detectors"]["drr"]["attacks"], f"{each['median_l2']:.2f}", *_aucs(each, "hvr", "drr", "guard")]
-        for size, each in ({"0.02": usual} | read("ablation_cifar10")["overshoot"]).items()
-    )
-    return table(["Overshoot", "Successes", "Median L2", "HVR", "DRR", "Default guard"], rows)
-
-
 def photographs() -> str:
-    rows = (
-        [title, name, f"{attack['successes']} of {attack['attempts']}", *_aucs(attack, *_BASELINES), *_guard(attack)]
-        for title, result in measured(PHOTOGRAPH_RESULTS).items()
-        for name, attack in _scored(result)
-    )
-    return table(["Victim", "Attack", "Successes", "Max softmax", "Feature squeezing", *_GUARD_COLUMNS], rows)
+    result = read("photographs")
+    rows = [[name, _fooled(attack), *_aucs(attack, "max_softmax"), *_guard(attack)] for name, attack in _scored(result)]
+    return table(["Attack, file", "Successes", "Max softmax", *_GUARD_COLUMNS], rows)
 
 
-def photograph_false_alarms() -> str:
-    rows = (
-        [title, *map(percent, [result["victim"]["accuracy"], *result["flagged"].values()])]
-        for title, result in measured(PHOTOGRAPH_RESULTS).items()
-    )
-    return table(["Victim", "Accuracy", *_HARMLESS_COLUMNS], rows)
+def reencodings() -> str:
+    flagged = read("photographs")["flagged"]
+    return table(["Saved as", *map(str.upper, flagged)], [["Flagged", *map(percent, flagged.values())]])
 
 
 def signals() -> str:
@@ -152,6 +139,14 @@ def signals() -> str:
                 [title, f"`{name}`", f"{alone:.3f}", f"{mean(gains):+.3f}", f"{max(gains):+.3f}", f"{share:.0%}"]
             )
     return table(["Data", "Signal", "AUC alone", "Mean gain", "Largest gain", "Share of the score"], rows)
+
+
+def _fooled(attack: Mapping[str, Any]) -> str:
+    return f"{attack['successes']} of {attack.get('attempted') or attack['attempts']}"
+
+
+def _size(attack: Mapping[str, Any]) -> str:
+    return f"{attack['median_l2']:.2f} / {attack['median_linf']:.3f}"
 
 
 def _scored(result: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

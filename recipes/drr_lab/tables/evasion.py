@@ -2,38 +2,71 @@
 
 from drr_lab.tables.markdown import NOT_MEASURED, measured, read, table
 
-ATTACKERS = {
-    "unguarded": "No guard",
-    "unaware": "Ignores the guard",
-    "verdict": "Sees the verdict",
-    "score": "Sees the score",
+_SEARCHES = {"pwws": "PWWS", "wordnet_beam": "Beam search", "square": "Square", "hop_skip_jump": "HopSkipJump"}
+_ATTACKERS = {
+    "guard_alone": "No monitor",
+    "monitored": "Monitor",
+    "padded": "Monitor; pads each query at random",
+    "spaced_out": "Monitor; waits for it to forget",
+    "new_callers": "Monitor per caller; changes caller",
+    "widened": "Monitor; widens its steps",
 }
-_TARGETS = {"drr": "The paper's DRR", "guard": "Default guard"}
-_TEXT_RESULTS = {"adaptive_text": _TARGETS["guard"], "adaptive_text_wordnet": "With `wordnet=True`"}
+_TRAFFIC = {
+    "offensive": "Tweets",
+    "ag_news": "News",
+    "sms_spam": "SMS",
+    "mnist": "MNIST",
+    "svhn": "SVHN",
+    "cifar10": "CIFAR-10",
+}
+_WITNESSED = {"witness_mnist": "MNIST", "witness_svhn": "SVHN", "witness_cifar10": "CIFAR-10"}
 
 
-def text() -> str:
-    budgets = ("100", "500", "2000")
+def probing() -> str:
     rows = [
-        [title, f"`{search}`", ATTACKERS[name], cell["attempted"]]
-        + [f"{cell['success_by_budget'][most]:.0%}" for most in budgets]
-        for title, result in measured(_TEXT_RESULTS).items()
-        for search, attackers in result["searches"].items()
-        for name, cell in attackers.items()
+        [_SEARCHES[search], _ATTACKERS[attacker], cell["attempts"], f"{cell['fooled_and_unflagged']:.0%}"]
+        + (
+            [cell["noticed"], f"{cell['median_first_flag']:g} / {cell['latest_first_flag']}"]
+            if "noticed" in cell
+            else []
+        )
+        for part in ("text", "images")
+        for search, attackers in read(f"probing_{part}").get("cells", {}).items()
+        for attacker, cell in attackers.items()
     ]
-    header = ["Against", "Search", "Attacker", "Texts", *(f"{most} queries" for most in budgets)]
-    return table(header, rows or [[NOT_MEASURED]])
+    header = ["Search", "Defence; the attacker's answer", "Inputs", "Fooled and unflagged", "Searches noticed"]
+    return table([*header, "At query: median / latest"], rows or [[NOT_MEASURED]])
 
 
-def images() -> str:
-    result = read("adaptive_vision_cifar10")
+def traffic() -> str:
+    cells = read("probing_traffic")["cells"]
+    shares = (f"{cell['probing'] / cell['inputs']:.2%} of {cell['inputs']:,}" for cell in cells.values())
+    return table(["Traffic", *(_TRAFFIC[name] for name in cells)], [["Taken for probing", *shares]])
+
+
+def witness() -> str:
     rows = [
-        [_TARGETS[target], budget, result["images"], result["steps"], *(f"{rate:.0%}" for rate in cell.values())]
-        for target, budgets in result.get("evasion", {}).items()
-        for budget, cell in budgets.items()
+        [
+            f"{title}, {result['budget']:.3f}",
+            result["images"],
+            *(f"{result[guard]['any']:.0%} / {result[guard]['chosen']:.0%}" for guard in ("guard", "witness")),
+            f"{result['witness']['any_bound']:.0%} / {result['witness']['chosen_bound']:.0%}",
+            f"{result['auc']['without']:.3f} / {result['auc']['with']:.3f}",
+            f"{result['auc']['false_alarms']:.1%}",
+        ]
+        for title, result in measured(_WITNESSED).items()
     ]
-    attacks = ["No guard", "Plain PGD", "A tenth of the steps", "Selective", "Orthogonal", "Either"]
-    return table(["Against", "Budget", "Images", "Steps", *attacks], rows or [[NOT_MEASURED]])
+    header = ["Data, budget", "Images", "Default guard", "With a witness", "The witness alone"]
+    return table([*header, "Ordinary attacks: mean AUC without / with", "False alarms"], rows or [[NOT_MEASURED]])
+
+
+def weaker() -> str:
+    rows = [
+        [title, cell["images"], f"{cell['square']:.0%}", f"{cell['carried_over']:.0%}"]
+        for title, result in measured(_WITNESSED).items()
+        if (cell := result.get("weaker"))
+    ]
+    return table(["Data", "Images", "Square", "Carried over"], rows or [[NOT_MEASURED]])
 
 
 def weighted() -> str:

@@ -5,26 +5,16 @@ from typing import Any
 from drr_lab.sources import RESULTS
 
 NOT_MEASURED = "not measured"
-TEXT_RESULTS = {
-    "text_sst2": "SST-2, BERT",
-    "text_ag_news": "AG News, ALBERT",
-    "text_sst2_distilbert": "SST-2, DistilBERT",
-    "text_ag_news_minilm": "AG News, MiniLM",
-}
+TEXT_RESULTS = {"text_sst2": "SST-2, BERT", "text_ag_news": "AG News, ALBERT"}
 VISION_RESULTS = {
     "vision_mnist": "MNIST",
     "vision_svhn": "SVHN",
     "vision_cifar10": "CIFAR-10",
     "vision_cifar100": "CIFAR-100",
 }
-PHOTOGRAPH_RESULTS = {
-    "photographs": "ResNet-18",
-    "photographs_mobilenet": "MobileNetV3",
-    "photographs_deit": "DeiT-Ti",
-}
 PEER_RESULTS = {
-    "peers_sst2": TEXT_RESULTS["text_sst2_distilbert"],
-    "peers_ag_news": TEXT_RESULTS["text_ag_news_minilm"],
+    "peers_sst2": "SST-2, DistilBERT",
+    "peers_ag_news": "AG News, MiniLM",
     **{name.replace("vision", "peers"): title for name, title in VISION_RESULTS.items()},
 }
 ATTACK_TITLES = {

@@ -3,44 +3,32 @@
 from statistics import mean
 from typing import NamedTuple
 
-from drr_lab.tables import peers
-from drr_lab.tables.markdown import PEER_RESULTS, TEXT_RESULTS, VISION_RESULTS, measured, table
+from drr_lab.tables.markdown import TEXT_RESULTS, VISION_RESULTS, measured, table
+
+DETECTORS = {"paper": "The paper", "drr": "Our DRR", "max_softmax": "Max softmax", "guard": "Default guard"}
 
 
 class Summary(NamedTuple):
-    """Mean AUCs, and each signal's mean share of an attack's score."""
-
-    paper: float
-    drr: float
-    peer: float
-    guard: float
-    peer_title: str
+    aucs: dict[str, float]
+    """The mean for each of `DETECTORS`."""
     shares: dict[str, float]
+    """Each signal's mean share of an attack's score."""
 
 
 def summaries() -> dict[str, Summary]:
-    results = measured(TEXT_RESULTS | VISION_RESULTS)
     found = {}
-    for title, contest in measured(PEER_RESULTS).items():
-        attacks = {name: attack for name, attack in results[title]["attacks"].items() if attack.get("published")}
-        cells, duel = list(attacks.values()), peers.closest(contest, attacks)
-        figures = [cell["published"] for cell in cells]
-        found[title] = Summary(
-            paper=mean(figure["drr"][0] if isinstance(figure, dict) else figure for figure in figures),
-            drr=mean(cell["detectors"]["drr"]["auc"] for cell in cells),
-            peer=duel.peer,
-            guard=mean(cell["detectors"]["guard"]["auc"] for cell in cells),
-            peer_title=duel.title,
-            shares={name: mean(cell["signals"][name]["share"] for cell in cells) for name in cells[0]["signals"]},
-        )
+    for title, result in measured(TEXT_RESULTS | VISION_RESULTS).items():
+        cells = [attack for attack in result["attacks"].values() if attack.get("published")]
+        figures = (cell["published"] for cell in cells)
+        aucs = {"paper": mean(figure["drr"][0] if isinstance(figure, dict) else figure for figure in figures)}
+        aucs |= {name: mean(cell["detectors"][name]["auc"] for cell in cells) for name in list(DETECTORS)[1:]}
+        shares = {name: mean(cell["signals"][name]["share"] for cell in cells) for name in cells[0]["signals"]}
+        found[title + " (PWWS only)" * (len(cells) == 1)] = Summary(aucs, shares)
     return found
 
 
-_HEADER = ["Data", "The paper", "Our DRR", "Best peer", "Default guard"]
-
-
 def headline() -> str:
-    return table(_HEADER, ([title, *_aucs(each)] for title, each in summaries().items()))
+    return table(["Data", *DETECTORS.values()], ([title, *_aucs(each)] for title, each in summaries().items()))
 
 
 def with_shares() -> str:
@@ -48,8 +36,8 @@ def with_shares() -> str:
         [title, *_aucs(each), ", ".join(f"`{name}` {share:.0%}" for name, share in each.shares.items())]
         for title, each in summaries().items()
     )
-    return table([*_HEADER, "Each signal's share of an attack's score"], rows)
+    return table(["Data", *DETECTORS.values(), "Each signal's share of an attack's score"], rows)
 
 
 def _aucs(each: Summary) -> list[str]:
-    return [f"{each.paper:.3f}", f"{each.drr:.3f}", f"{each.peer:.3f}, {each.peer_title}", f"**{each.guard:.3f}**"]
+    return [f"{auc:.3f}" for auc in each.aucs.values()]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
+from functools import partial
 
 import torch
+from PIL.Image import Image
 from torch import Tensor
 from torchvision.transforms.functional import to_pil_image
 
@@ -18,14 +20,31 @@ def noisy(images: Tensor, grey_levels: float = 4) -> Tensor:
     return (images + grey_levels / 255 * noise).clamp(0, 1)
 
 
-def _as_jpeg(image: Tensor) -> bytes:
-    to_pil_image((image * 255).round().byte()).save(buffer := io.BytesIO(), "JPEG", quality=90)
-    return buffer.getvalue()
+# Pillow dithers a picture when it is given its palette.
+ENCODINGS: dict[str, Callable[[Image, io.BytesIO], None]] = {
+    "png": lambda picture, file: picture.save(file, "PNG", compress_level=1),
+    "jpeg": lambda picture, file: picture.save(file, "JPEG", quality=75),
+    "webp": lambda picture, file: picture.save(file, "WEBP", quality=75),
+    "gif": lambda picture, file: picture.quantize(palette=picture.quantize()).save(file, "GIF"),
+}
+
+
+def saved_as(encoding: str, images: Tensor) -> Tensor:
+    """The images as they come back from a file."""
+    return _through(ENCODINGS[encoding], images)
+
+
+def _through(save: Callable[[Image, io.BytesIO], None], images: Tensor) -> Tensor:
+    def encoded(image: Tensor) -> bytes:
+        save(to_pil_image((image * 255).round().byte()), file := io.BytesIO())
+        return file.getvalue()
+
+    return torch.stack(list(read_images(map(encoded, images))))
 
 
 HARMLESS: dict[str, Callable[[Tensor], Tensor]] = {
     "noise": noisy,
-    "jpeg": lambda images: torch.stack(list(read_images(map(_as_jpeg, images)))),
+    "jpeg": partial(_through, lambda picture, file: picture.save(file, "JPEG", quality=90)),
     "brightness": lambda images: (images * 1.1).clamp(0, 1),
 }
 

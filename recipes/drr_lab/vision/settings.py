@@ -67,7 +67,7 @@ DATA_SETS = {
         budgets=(5, 0.15, 1, 0.15), fidelity=4, margin=0.2,
     ),
     "cifar100": DataSet(
-        "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.3125, epochs=(9, 35), mirror=True,
+        "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.25, epochs=(9, 35), mirror=True,
         budgets=(5, 0.15, 2, 0.15), fidelity=3, margin=0.14, counterexamples=20,
     ),
     "sample": DataSet(

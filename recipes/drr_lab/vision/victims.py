@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.lr_scheduler import LinearLR, LRScheduler, OneCycleLR
 
+from drr.training.muon import Muon
 from drr_lab.precision import mixed_precision
-from drr_lab.vision.muon import Muon
 
 
 @torch.enable_grad()
