@@ -67,7 +67,7 @@ def _fusion(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> Fusion:
     decisive = {
         name: {one: tail(f"decisive/{name}/{one}") for one in own} for name, own in manifest["decisive"].items()
     }
-    return Fusion(tails, manifest["weights"], decisive, tail("total") if decisive else None, manifest["gate"])
+    return Fusion(tails, manifest["weights"], decisive, tail("total") if decisive else None, manifest.get("gate"))
 
 
 def _calibration(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> Calibration | None:

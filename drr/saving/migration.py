@@ -12,7 +12,7 @@ from drr.core.parts import describe
 
 def from_format_1(manifest: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     """It knew one softmax head, measured and summed every signal, and had one threshold for all classes."""
-    manifest |= {"decision": describe(Exclusive()), "decisive": {}, "gate": None, "bundled": False}
+    manifest |= {"decision": describe(Exclusive()), "decisive": {}, "bundled": False}
     for signal in manifest["signals"]:
         if signal["kind"] == "drr.Surprise":
             signal["settings"]["name"] = "sensitivity"

@@ -1,5 +1,8 @@
 import publish
 import pytest
+import reproduce
+
+from drr_lab.sources import REPOSITORY, RESULTS
 
 
 @pytest.mark.parametrize("page", publish.PAGES, ids=lambda page: page.name)
@@ -13,3 +16,9 @@ def test_a_stale_table_is_rewritten():
     assert "stale" not in page
     assert page.startswith("Before\n<!-- table: overview.headline -->\n| Data |")
     assert page.endswith("|\n<!-- end -->\nAfter")
+
+
+def test_every_committed_result_has_a_command():
+    commands = dict(reproduce.commands(reproduce.parser().parse_args([])))
+    assert {path.stem for path in RESULTS.glob("*.json")} <= commands.keys()
+    assert all((REPOSITORY / script).is_file() for script, *_ in commands.values())

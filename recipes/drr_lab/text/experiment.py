@@ -55,7 +55,7 @@ def main(name: str, profiles: Sequence[str], argv: Sequence[str] | None = None) 
     with command.explaining_errors():
         bench = command.open_bench(name, options, ready_made=options.profile == "quick")
         bench.afresh, bench.bfloat16, attempts = options.afresh, options.bfloat16, {}
-        for attack, successes in zip(options.attacks, options.successes, strict=True):
+        for attack, successes in _wanted(bench, options).items():
             attempts[attack] = bench.attempts(attack, options.split, successes)
             if options.store:
                 stored.write(bench.stored_file(attack, options.split), attempts[attack])
@@ -109,11 +109,20 @@ def _parse(name: str, profiles: Sequence[str], argv: Sequence[str] | None) -> ar
     )
     options = parser.parse_args(argv)
     options.profile = options.profile or ("quick" if options.data == "sample" else profiles[0])
-    options.attacks = options.attacks or PROFILES[options.profile].attacks
-    options.successes = options.successes or [None] * len(options.attacks)
-    if len(options.successes) != len(options.attacks):
-        parser.error(f"--successes takes a number for each attack: {', '.join(options.attacks)}.")
+    attacks = options.attacks or PROFILES[options.profile].attacks
+    if options.successes and len(options.successes) != len(attacks):
+        parser.error(f"--successes takes a number for each attack: {', '.join(attacks)}.")
     return options
+
+
+def _wanted(bench: Bench, options: argparse.Namespace) -> dict[str, int | None]:
+    """The successes for each attack. Unless asked for more, the paper's victims get only what is stored for them."""
+    attacks = options.attacks or PROFILES[options.profile].attacks
+    if options.successes:
+        return dict(zip(attacks, options.successes, strict=True))
+    held = [attack for attack in attacks if bench.stored_file(attack, options.split).exists()]
+    is_plain_run = options.profile == "cpu" and not (options.attacks or options.afresh)
+    return dict.fromkeys(held if held and is_plain_run else attacks)
 
 
 def _score(
