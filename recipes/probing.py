@@ -13,7 +13,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["traffic", "text", "images"])
     parser.add_argument("--data", type=Path, help="instead of the hub: a folder that holds a data set per name")
-    parser.add_argument("--attempts", type=int, default=40, help="inputs to attack (default: %(default)s)")
+    parser.add_argument("--attempts", type=int, default=30, help="inputs to attack (default: %(default)s)")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="folder for the JSON (default: runs)")
     options = parser.parse_args()
     if options.part == "traffic":
