@@ -101,13 +101,9 @@ def _require_same_victim(pipeline: Any, guard: Guard) -> None:
     judge = judge_of(guard)
     _ = judge.calibration
     judge.modality.require_same_reading(pipeline, {})
-    adapter: Any = type(judge.modality)
     canaries = judge.modality.canaries()
     with judge.turn():
         expected = judge.detector.batch(canaries).logits
-        other = adapter(
-            pipeline, **{key: value for key, value in judge.modality.settings().items() if key != "witness"}
-        )
-        answered = Batch(canaries, other, judge.detector.score_format).logits
+        answered = Batch(canaries, judge.modality.around(pipeline), judge.detector.score_format).logits
     if not answers_alike(answered, expected):
         raise VictimError("This pipeline's model is not the victim that the guard was calibrated on.")

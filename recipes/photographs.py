@@ -55,7 +55,7 @@ def measure(victim: str, folder: Path, split: str, attempts: int) -> dict[str, A
     # An attack in a JPEG is set against ordinary JPEGs, or the guard would be credited with noticing the format.
     benign = {form: scores(saved_as(form, images)) for form in UPLOADS}
     (correct,) = torch.where(torch.from_numpy(benign["png"][0].label) == labels)
-    targets, cells = correct[:attempts], {}
+    targets, cells = correct[:attempts], dict[str, dict[str, Any]]()
     torch.manual_seed(0)
     for name, attack in ATTACKS.items():
         known = other if name.startswith("carried") else model

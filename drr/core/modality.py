@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import compress
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -76,6 +76,10 @@ class Modality(Part, ABC, Generic[Item]):
         except BaseException:
             vars(self).update(before)
             raise
+
+    def around(self, victim: Any) -> Self:
+        """The same settings, for asking another victim."""
+        return type(self)(victim, **self.settings())  # type: ignore[call-arg]
 
     def require_same_reading(self, pipeline: Any, options: Mapping[str, Any]) -> None:
         """Raise if the pipeline, called with `options`, would read another part of an input than the guard checks."""

@@ -63,8 +63,9 @@ class Int8Linear(nn.Module):
         whole = torch.empty(len(levels) - len(levels) % -_ROW_STEP, levels.shape[1], dtype=torch.int8)
         whole[: len(levels)] = levels
         unsigned = whole.view(torch.uint8).add_(_MIDDLE), 1.0, _MIDDLE
-        weights, plainly = (self._whole, self._scales, self._zero_points), (None, 1.0, 0, torch.float32, "none", [], "")
-        return torch.ops.onednn.qlinear_pointwise(*unsigned, *weights, *plainly)[: len(levels)]
+        weights = self._whole, self._scales, self._zero_points
+        products = torch.ops.onednn.qlinear_pointwise(*unsigned, *weights, None, 1.0, 0, torch.float32, "none", [], "")
+        return products[: len(levels)]
 
 
 class _TabledGelu(nn.Module):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -63,6 +63,9 @@ class Images(Modality[Tensor]):
         classes = self.class_names if isinstance(self.victim, ZeroShot) else None
         code = {"transform": isinstance(self.victim, Transformed) or None, "witness": self.witness and True}
         return {"shape": self.shape, "classes": classes, **code}
+
+    def around(self, victim: Any) -> Self:
+        return type(self)(victim, self.shape, classes=self.settings()["classes"])
 
     @property
     def device(self) -> torch.device:
