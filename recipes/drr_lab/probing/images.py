@@ -52,7 +52,7 @@ def _square(service: _Service) -> None:
 
 def _widened_square(service: _Service) -> None:
     """As OARS does, it widens its steps until they are not flagged. They get fresh noise; the last query gets none."""
-    spread = torch.full((len(service.clean), 1, 1, 1), 2 / 255)
+    spread = torch.full((len(service.clean), 1, 1, 1), 16 / 255)
 
     def lead(images: Tensor, rows: Tensor) -> Tensor:
         leads = service.lead((images + spread[rows] * torch.randn_like(images)).clamp(0, 1), rows)

@@ -22,7 +22,6 @@ from drr_lab.vision.settings import DATA_SETS, PROFILES
 
 Split = Literal["calibration", "development", "test"]
 
-WEIGHTS = Path(__file__).with_name("weights")
 # How the data set's test rows, once shuffled, are shared out. The victim trains on none of them.
 _SHARES: dict[Split, tuple[float, float]] = {
     "calibration": (0.0, 0.2),
@@ -97,8 +96,7 @@ class Bench:
             victims.train(model, *rows, epochs=epochs, mirror=self.data.mirror)
             return model.half().state_dict()
 
-        is_published = self.profile_name == "cpu" and self.name != "sample"
-        weights = _kept((WEIGHTS if is_published else self._folder) / f"{self.name}.safetensors", trained)
+        weights = _kept(self._folder / "victim.safetensors", trained)
         model.float().load_state_dict(weights)
         return model.eval().requires_grad_(False)
 
