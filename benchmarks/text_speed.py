@@ -1,7 +1,6 @@
 """The text rows of the speed benchmark."""
 
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
@@ -35,6 +34,12 @@ model = transformers.AutoModelForSequenceClassification.from_pretrained(name).re
 for start in range(0, len(texts), 16):
     model(**tokenizer(texts[start : start + 16], padding=True, return_tensors="pt"))
 """
+# A child inherits the peak memory of its parent, so a small process stands between.
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def reviews(folder: Path | None) -> dict[str, Any]:
@@ -46,6 +51,7 @@ def reviews(folder: Path | None) -> dict[str, Any]:
     classifier = pipeline("text-classification", bench.victim.model, tokenizer=bench.victim.tokenizer)
     attacked = [each.perturbed for each in bench.attempts("pwws", "test") if each.outcome == "succeeded"]
     bare, checks = _bare(bench.victim), {"guard": guard.check, "monitored": _full_monitor(guard).check}
+    checks["victim_in_guard"] = bench.victim
     return {
         "batches": compare(bare, checks, _batches(texts, 32, 4)),
         "one": compare(bare, checks, _batches(texts[200:], 1, 30)),
@@ -132,7 +138,7 @@ def _batches(texts: Sequence[str], size: int, count: int) -> list[list[str]]:
 
 
 def _bare(victim: TransformersVictim) -> list[Way]:
-    return [victim, partial(_sorted_passes, victim, 16)]
+    return [partial(_sorted_passes, victim, size) for size in (4, 16)]
 
 
 def _full_monitor(guard: TextGuard) -> drr.Monitor:
@@ -160,12 +166,9 @@ def _scans(guard: TextGuard, texts: list[str]) -> dict[str, Any]:
 
 
 def _process(arguments: Any) -> dict[str, float]:
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    with subprocess.Popen([sys.executable, *arguments], stdout=quiet, stderr=quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments[:3]} failed.")
-    return {"seconds": round(time.perf_counter() - start, 1), "peak_mb": usage.ru_maxrss // 1024}
+    start = time.perf_counter()
+    peak = int(subprocess.check_output([sys.executable, "-c", _MEASURED, sys.executable, *arguments]))
+    return {"seconds": round(time.perf_counter() - start, 1), "peak_mb": peak // 1024}
 
 
 @torch.inference_mode()

@@ -4,21 +4,16 @@ Rounding to 8 bits would turn a difference in the last bit of a float32 into a v
 each token has a scale of its own, the activation is a table, and attention and normalisation are in float64.
 """
 
-import platform
 from functools import cache
 
 import torch
 from torch import Tensor, nn
 
+from drr.models.onednn import MOST_ROWS, padded, runs_onednn
+
 # Without VNNI, two products are added in 16 bits. Weights of 7 bits never overflow that.
 _LARGEST_WEIGHT = 63
 _MIDDLE = 128
-# oneDNN compiles and keeps a kernel for each shape, so rows come in few sizes.
-_ROW_STEP, _MOST_ROWS = 16, 256
-
-
-def runs_onednn(device: torch.device) -> bool:
-    return device.type == "cpu" and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
 
 
 def int8_device(device: torch.device) -> torch.device:
@@ -52,7 +47,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         parts = []
-        for rows in inputs.reshape(-1, inputs.shape[-1]).float().split(_MOST_ROWS):
+        for rows in inputs.reshape(-1, inputs.shape[-1]).float().split(MOST_ROWS):
             steps = rows.abs().amax(1, keepdim=True).clamp_min_(1e-12).div_(_MIDDLE - 1)
             parts.append(self._products((rows / steps).round_()).mul_(steps).add_(self._bias))
         return (torch.cat(parts) if parts[1:] else parts[0]).to(self._gives).view(*inputs.shape[:-1], -1)
@@ -60,9 +55,7 @@ class Int8Linear(nn.Module):
     def _products(self, levels: Tensor) -> Tensor:
         if not self._is_packed:  # Floats hold these whole numbers exactly.
             return nn.functional.linear(levels, self._whole) * self._scales
-        whole = torch.empty(len(levels) - len(levels) % -_ROW_STEP, levels.shape[1], dtype=torch.int8)
-        whole[: len(levels)] = levels
-        unsigned = whole.view(torch.uint8).add_(_MIDDLE), 1.0, _MIDDLE
+        unsigned = padded(levels.to(torch.int8)).view(torch.uint8).add_(_MIDDLE), 1.0, _MIDDLE
         weights = self._whole, self._scales, self._zero_points
         products = torch.ops.onednn.qlinear_pointwise(*unsigned, *weights, None, 1.0, 0, torch.float32, "none", [], "")
         return products[: len(levels)]

@@ -12,6 +12,7 @@ from drr.errors import InputError, LoadError, VictimError, needs_extra
 from drr.models.classifiers import OnnxClassifier, class_names, is_multi_label, load_classifier
 from drr.models.estimators import Estimator, ZeroShot
 from drr.models.hub import lasting_name
+from drr.models.onednn import quick_products
 from drr.models.running import device_of, evaluating, is_pipeline
 from drr.text.batching import by_length
 
@@ -98,7 +99,7 @@ class TransformersVictim(TextVictim):
             raise InputError(f"A text has {max(lengths):,} tokens. For this model the limit is {MOST_TOKENS:,}.")
         groups, logits = [], []
         for group in by_length(lengths, device.type, alone=not self._can_pad):
-            with evaluating(self.model), torch.no_grad():
+            with evaluating(self.model), torch.no_grad(), quick_products(device):
                 logits.append(self.model(**self._pad(encoded, group, device)).logits)
             groups += group
         return torch.cat(logits)[torch.tensor(groups).argsort()]

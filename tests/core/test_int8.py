@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import BertConfig, BertModel
 
-from drr.models import int8
+from drr.models import int8, onednn
 
 
 @pytest.fixture(scope="module")
@@ -34,3 +34,12 @@ def test_it_answers_alike_where_there_is_no_onednn(model, monkeypatch):
     usual = quantised(model)(IDS)
     monkeypatch.setattr(int8, "runs_onednn", lambda device: False)
     assert torch.allclose(quantised(model)(IDS), usual, rtol=0, atol=1e-9)
+
+
+def test_the_quicker_float_products_give_the_same_numbers(monkeypatch):
+    monkeypatch.setattr(onednn, "_is_amd", lambda: True)
+    layer, inputs = torch.nn.Linear(300, 300).requires_grad_(False), torch.randn(7, 43, 300)
+    with onednn.quick_products(torch.device("cpu")):
+        quick, first = layer(inputs), layer(inputs[:, 0])
+    assert torch.allclose(quick, layer(inputs), atol=1e-4)
+    assert torch.allclose(first, quick[:, 0], atol=1e-4)

@@ -55,6 +55,10 @@ def other_costs() -> str:
             f"Their peak memory for {many['rows']} rows",
             f"{many['bare']['peak_mb']:,} / {many['guard']['peak_mb']:,} MB",
         ],
+        [
+            "The victim's own pass in the guard, beside the bare one",
+            f"{reviews['batches']['victim_in_guard']['times_bare']}x",
+        ],
         [f"`audit`, given {audit['texts']:,} texts", f"{audit['seconds']} s"],
         [
             f"PWWS beside TextAttack's own wrapper, {pwws['sentences']} sentences of up to {pwws['most_words']} words",

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 
-from drr.models.int8 import runs_onednn
+from drr.models.onednn import runs_onednn
 from drr.text.victims import TransformersVictim
 
 # Rounding to bfloat16 moves a lead by a few hundredths, so a smaller one than this might have the wrong sign.
