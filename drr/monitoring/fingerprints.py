@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from drr.core.modality import Traits
 
 HASHES = 64
-FINGERPRINT = np.dtype([("time", "<f8"), ("caller", "<u8"), ("exact", "<u8"), ("hashes", "<u2", HASHES)])
+FINGERPRINT = np.dtype(
+    [("time", "<f8"), ("caller", "<u8"), ("exact", "<u8"), ("copies", "<u4"), ("hashes", "<u2", HASHES)]
+)
 NO_CALLER = 0
 Fingerprints = NDArray[Any]
 
@@ -27,7 +29,7 @@ class Fingerprinter:
 
     def __call__(self, inputs: Sequence[Traits], caller: str | None) -> Fingerprints:
         who = NO_CALLER if caller is None else self.hash(caller.encode(errors="surrogatepass"))
-        rows = [(time.time(), who, self.hash(traits.exact), self._min_hashes(traits)) for traits in inputs]
+        rows = [(time.time(), who, self.hash(traits.exact), 0, self._min_hashes(traits)) for traits in inputs]
         return np.array(rows, FINGERPRINT)
 
     def hash(self, content: bytes, size: int = 8) -> int:

@@ -16,6 +16,7 @@ class Ledger:
         self.capacity, self.seconds = capacity, seconds
         self._times = np.zeros(capacity)
         self._callers, self._exact = np.zeros((2, capacity), np.uint64)
+        self._copies = np.zeros(capacity, np.uint32)
         self._hashes = np.zeros((HASHES, capacity), np.uint16)
         self._added = 0
 
@@ -23,24 +24,29 @@ class Ledger:
         prints = prints[-self.capacity :]
         slots = np.arange(self._added, self._added + len(prints)) % self.capacity
         self._times[slots], self._callers[slots], self._exact[slots] = prints["time"], prints["caller"], prints["exact"]
-        self._hashes[:, slots] = prints["hashes"].T
+        self._copies[slots], self._hashes[:, slots] = prints["copies"], prints["hashes"].T
         self._added += len(prints)
 
     def forget_expired(self) -> None:
         (slots,) = np.nonzero((self._times > 0) & (self._times < time.time() - self.seconds))
-        self._times[slots] = self._callers[slots] = self._exact[slots] = self._hashes[:, slots] = 0
+        self._times[slots] = self._callers[slots] = self._exact[slots] = self._copies[slots] = 0
+        self._hashes[:, slots] = 0
 
     def holds(self, one: Any) -> bool:
         return bool((self._callers[np.flatnonzero(self._exact == one["exact"])] == one["caller"]).any())
 
-    def near_copies(self, one: Any, alike: float) -> int:
-        """How many other inputs like this one its caller sent before first sending it, so a retry fares the same."""
+    def near_copies(self, one: Any, alike: float, beyond_doubt: int) -> int:
+        """How many other inputs like this one its caller sent before first sending it, so a retry fares the same.
+
+        A search drifts away from where it began. So an input inherits a near-copy's count, if that is `beyond_doubt`.
+        """
         slots = self._alike(one, alike)
         if one["caller"] != NO_CALLER:
             slots = slots[self._callers[slots] == one["caller"]]
-        oldest_first = self._exact[slots[np.argsort((slots - self._added) % self.capacity)]]
-        is_earlier = np.cumsum(oldest_first == one["exact"]) == 0
-        return len(np.unique(oldest_first[is_earlier]))
+        slots = slots[np.argsort((slots - self._added) % self.capacity)]  # The oldest first.
+        earlier = slots[np.cumsum(self._exact[slots] == one["exact"]) == 0]
+        inherited = int(self._copies[earlier].max(initial=0))
+        return max(len(np.unique(self._exact[earlier])), inherited * (inherited >= beyond_doubt))
 
     def _alike(self, one: Any, alike: float) -> NDArray[np.intp]:
         shared = np.zeros(min(self._added, self.capacity), np.uint8)

@@ -15,6 +15,9 @@ from drr.monitoring.ledger import Ledger
 from drr.monitoring.relay import Relay
 from drr.result import Result
 
+# Ordinary traffic now and then has `copies` near-copies of an input, but hardly ever so many times that.
+_BEYOND_DOUBT = 3
+
 
 class Monitor:
     """A guard with a memory, which also flags an input that follows `copies` different near-copies of itself.
@@ -64,13 +67,14 @@ class Monitor:
     def _record(self, items: Sequence[Any], caller: str | int | None) -> NDArray[np.bool_]:
         modality, ledger = self._judge.modality, self._ledger
         prints = self._fingerprints(list(map(modality.traits, items)), None if caller is None else str(caller))
-        counts, is_new = np.zeros(len(prints), int), np.zeros(len(prints), bool)
+        counts, is_new = prints["copies"], np.zeros(len(prints), bool)
         with self._lock:
             if self._relay:
                 ledger.add(self._relay.news())
             ledger.forget_expired()
             for row, one in enumerate(prints):
-                counts[row], is_new[row] = ledger.near_copies(one, modality.alike), not ledger.holds(one)
+                counts[row] = ledger.near_copies(one, modality.alike, _BEYOND_DOUBT * self._copies)
+                is_new[row] = not ledger.holds(one)
                 if is_new[row]:  # Retries must not push other inputs out.
                     ledger.add(prints[row : row + 1])
             if self._relay:

@@ -27,6 +27,7 @@ def test_each_everyday_trick_is_undone(read, name, word, seed):
     ("written", "plain"),
     [
         ("you are a s t u p i d m o r o n", "you are a stupid moron"),
+        ("nobody asked you, m 0 r 0 n.", "nobody asked you, moron."),
         ("youareanidiot", "you are an idiot"),
         ("stu pid", "stupid"),
         ("$tup!d L0SER", "stupid LOSER"),

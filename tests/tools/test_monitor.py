@@ -33,6 +33,13 @@ def test_a_repeat_fares_as_it_first_did_in_batches_of_any_size(guard, order, siz
     assert [flag for texts in batches for flag in monitor.watch(texts)] == [firsts.index(n) >= 5 for n in order]
 
 
+def test_a_search_stays_flagged_as_it_drifts_from_where_it_began(guard):
+    words = SEARCH[0].split()
+    drift = [" ".join([*toys.TEXTS[0].split()[:count], *words[count:]]) for count in range(1, 9)]
+    assert not drr.Monitor(guard).watch([*SEARCH[:5], *drift])[-1]
+    assert drr.Monitor(guard).watch([*(f"{SEARCH[0]} {number}" for number in range(20)), *drift])[20:].all()
+
+
 def test_changes_that_a_reader_cannot_see_make_near_copies_and_not_repeats(guard):
     text = SEARCH[0]
     unseen = [text.upper(), text.title(), " ".join(text), "\u200b".join(text), text.replace("e", "е"), f"{text} "]

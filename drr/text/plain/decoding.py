@@ -177,7 +177,9 @@ def folded(word: str) -> str:
 
 
 def _cost_within_a_word(sign: str, is_spaced: bool) -> float:
-    return _SPACING if is_spaced else _SPLIT if sign.isspace() or sign.isdigit() else _FILLER
+    if sign.isdigit():  # Between spaced letters it is one of them.
+        return _SPLIT
+    return _SPACING if is_spaced else _SPLIT if sign.isspace() else _FILLER
 
 
 def _cost_between_words(text: str, at: int) -> float:

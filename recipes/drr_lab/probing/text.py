@@ -19,6 +19,8 @@ from drr_lab.text.guards import FPR
 from drr_lab.text.memory import RememberingVictim
 
 QUERY_BUDGET, FIT_ROWS = 300, 1000
+# The monitor was developed against attacks on these first test rows.
+DEVELOPMENT_ROWS = 60
 # Words that say nothing of a film's worth.
 _FILLER = (
     "table window monday street paper seven river garden yellow station bottle north kitchen pencil winter bridge "
@@ -59,7 +61,7 @@ def measure(bench: Bench, count: int) -> dict[str, Any]:
         "spaced_out": lambda: _Service(victim, is_flagged, Monitor(guard, seconds=1e-9)),
         "padded": lambda: _Service(victim, is_flagged, Monitor(guard), dress=_padded),
     }
-    test = bench.data.test[: 2 * count]
+    test = bench.data.test[DEVELOPMENT_ROWS:][: 2 * count]
     rows = [row for row, label in zip(test, victim(test.texts).argmax(1), strict=True) if row[1] == label][:count]
 
     def run(search: str, attacker: str) -> dict[str, Any]:
