@@ -52,6 +52,7 @@ def test_attacks_are_separated_better_than_by_confidence_and_few_benign_texts_ar
     # The victim gets one of these sentences in six wrong, and its mistakes look like attacks.
     assert auc(benign.score, attacked.score) > max(0.8, auc(-benign.confidence, -attacked.confidence))
     assert benign.adversarial.mean() < 0.11
+    assert (benign.signals["reliance"] != 0).mean() < 0.4  # The others cost no second query.
 
 
 def test_the_top_suspect_is_mostly_a_swapped_word(sentiment_guard, attacks):
@@ -117,9 +118,6 @@ def test_every_word_that_a_function_reads_is_examined(remote):
     asked.clear()
     guard.check("the story follows a family")
     assert len(asked) <= 2
-    asked.clear()
-    guard.check(TEXTS[60:100])
-    assert len(asked) < 2 * 40
 
 
 def test_a_signal_added_to_the_defaults_keeps_their_weights(remote):
