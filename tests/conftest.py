@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,11 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded_salts(monkeypatch):
+    monkeypatch.setattr("drr.monitoring.monitor.token_bytes", random.Random(0).randbytes)
 
 
 @pytest.fixture(scope="session")

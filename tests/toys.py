@@ -47,7 +47,8 @@ def keyword_victim(texts):
 def near_copies(count):
     """One sentence, with another word swapped in each."""
     words = "the committee postponed its decision about the harbour bridge until every resident had been heard"
-    return [words.replace(word, "thing") for word in [word for word in words.split() if len(word) > 3][:count]]
+    rest = ", which will take all of next spring, judging by how quickly the mayor's office usually moves"
+    return [words.replace(word, "thing") + rest for word in [word for word in words.split() if len(word) > 3][:count]]
 
 
 def image_victim(images):

@@ -1,8 +1,8 @@
 import hashlib
-import os
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from secrets import token_bytes
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Monitor:
         self.guard, self._judge, self._copies = guard, judge_of(guard), copies
         # Replicas need one salt that the store does not know. Their guard's calibration is such a secret.
         secret = self._judge.calibration.scores.tobytes()
-        self._fingerprints = Fingerprinter(hashlib.sha256(secret).digest() if store else os.urandom(32))
+        self._fingerprints = Fingerprinter(hashlib.sha256(secret).digest() if store else token_bytes(32))
         self._judge.modality.traits(self._judge.modality.canaries()[0])  # Refuses a modality that has none.
         self._ledger = Ledger(capacity, seconds)
         self._relay = Relay(store, f"{self._fingerprints.hash(b''):x}", capacity, seconds) if store else None

@@ -34,10 +34,10 @@ def test_a_repeat_fares_as_it_first_did_in_batches_of_any_size(guard, order, siz
 
 
 def test_a_search_stays_flagged_as_it_drifts_from_where_it_began(guard):
-    words = SEARCH[0].split()
-    drift = [" ".join([*toys.TEXTS[0].split()[:count], *words[count:]]) for count in range(1, 9)]
-    assert not drr.Monitor(guard).watch([*SEARCH[:5], *drift])[-1]
-    assert drr.Monitor(guard).watch([*(f"{SEARCH[0]} {number}" for number in range(20)), *drift])[20:].all()
+    words = list(dict.fromkeys(word for word in " ".join(toys.TEXTS).split() if word.isalpha() and len(word) == 7))
+    start, *drift = (" ".join(words[first : first + 56]) for first in range(0, 70, 7))
+    assert not drr.Monitor(guard).watch([start, *drift]).any()
+    assert drr.Monitor(guard).watch([*(f"{start} {number}" for number in range(20)), *drift])[20:].all()
 
 
 def test_changes_that_a_reader_cannot_see_make_near_copies_and_not_repeats(guard):
