@@ -50,8 +50,8 @@ def reviews(folder: Path | None) -> dict[str, Any]:
     guard, texts = _fitted(READY_MADE_VICTIM, bench.data.train.texts), bench.data.test.texts
     classifier = pipeline("text-classification", bench.victim.model, tokenizer=bench.victim.tokenizer)
     attacked = [each.perturbed for each in bench.attempts("pwws", "test") if each.outcome == "succeeded"]
-    bare, checks = _bare(bench.victim), {"guard": guard.check, "monitored": _full_monitor(guard).check}
-    checks["victim_in_guard"] = bench.victim
+    bare, monitor = _bare(bench.victim), _full_monitor(guard)
+    checks: dict[str, Way] = {"guard": guard.check, "monitored": monitor.check, "victim_in_guard": bench.victim}
     return {
         "batches": compare(bare, checks, _batches(texts, 32, 4)),
         "one": compare(bare, checks, _batches(texts[200:], 1, 30)),
