@@ -14,6 +14,6 @@ if __name__ == "__main__":
     folder = options.out or victims.ADAPTERS / options.dataset
     if folder.exists():
         parser.error(f"{folder} exists, and the stored attacks are for that victim. Delete it, or pass --out.")
-    rows = data.load(options.dataset, options.data).train.balanced(victims.MOST_ROWS_PER_CLASS[options.dataset])
+    rows = data.load(options.dataset, options.data).train
     victims.fine_tune(victims.PAPER_VICTIMS[options.dataset], rows, folder)
     print(f"Wrote {folder}, from {len(rows):,} rows")

@@ -1,10 +1,8 @@
 """The data sets, and which rows serve which purpose."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +35,6 @@ class Rows:
 
     def __getitem__(self, part: slice) -> "Rows":
         return Rows(self.texts[part], self.labels[part])
-
-    def balanced(self, most: int) -> "Rows":
-        """The first `most` rows of each class."""
-        seen = defaultdict[int, Iterator[int]](count)
-        texts, labels = zip(*(row for row in self if next(seen[row[1]]) < most), strict=True)
-        return Rows(list(texts), list(labels))
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from drr.text.victims import TransformersVictim
 _CLOSE_CALL = 0.12
 
 
-def fuse_activations(model: nn.Module) -> None:
-    """ALBERT's takes eight operations where one gives the same."""
+def fuse_activations(model: nn.Module, exact: bool = True) -> None:
+    """ALBERT's takes eight operations where one gives the same. A quicker one differs by less than bfloat16 rounds."""
     for path, layer in list(model.named_modules()):
-        if isinstance(layer, NewGELUActivation):
-            model.set_submodule(path, nn.GELU("tanh"))
+        if isinstance(layer, NewGELUActivation | nn.GELU):
+            model.set_submodule(path, nn.GELU("tanh" if exact else "none"))
 
 
 def packed(victim: TransformersVictim) -> TransformersVictim:
@@ -38,6 +38,7 @@ class Draft(TransformersVictim):
 
     def __init__(self, victim: TransformersVictim, exact: TransformersVictim) -> None:
         super().__init__(copy.deepcopy(victim.model).bfloat16(), victim.tokenizer)
+        fuse_activations(self.model, exact=False)
         self._exact = exact
 
     def __call__(self, texts: Sequence[Any]) -> Tensor:

@@ -27,24 +27,26 @@ class Training(NamedTuple):
 
 PAPER_VICTIMS = {
     "sst2": Training("google-bert/bert-base-uncased", epochs=2, learning_rate=6e-4, rank=8, steps_per_epoch=300),
-    "ag_news": Training("albert/albert-base-v2", epochs=1, learning_rate=3e-4, rank=32, steps_per_epoch=560),
+    "ag_news": Training("albert/albert-base-v2", epochs=1, learning_rate=4e-4, rank=32, steps_per_epoch=700),
 }
-MOST_ROWS_PER_CLASS = {"sst2": 4000, "ag_news": 2250}
 # A sixteenth of the arithmetic of the paper's victims, for trying things out.
 SMALL_VICTIM = Training("sentence-transformers/paraphrase-MiniLM-L3-v2", epochs=1, learning_rate=2e-4)
 
 
 def fine_tune(training: Training, rows: Rows, folder: Path, embeddings: bool = True) -> None:
-    """Plain supervised training, with no defence of any kind. `folder` appears only once it is whole."""
+    """Supervised training, with no defence of any kind. `folder` appears only once it is whole."""
     torch.manual_seed(0)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     tokenizer = AutoTokenizer.from_pretrained(training.base)
-    model = AutoModelForSequenceClassification.from_pretrained(training.base, num_labels=max(rows.labels) + 1)
-    fuse_activations(model)
+    # On a CPU the fused attention has a slow backward pass.
+    settings = {"num_labels": max(rows.labels) + 1, "attn_implementation": "eager"}
+    model = AutoModelForSequenceClassification.from_pretrained(training.base, **settings)
+    fuse_activations(model, exact=False)
     model.get_input_embeddings().requires_grad_(embeddings)
     model = (_with_adapter(model, training.rank, device) if training.rank else model).to(device).train()
     encoded = tokenizer(rows.texts, truncation=True, max_length=128)["input_ids"]
-    labels = torch.tensor(rows.labels)
+    labels = torch.tensor(rows.labels, device=device)
+    class_weights = 1 / labels.bincount()  # A subset may be less balanced than its test rows.
     batch_size = math.ceil(len(rows) / training.steps_per_epoch)
     batches = [batch for _ in range(training.epochs) for batch in _batches_of_like_length(encoded, batch_size)]
     optimiser = torch.optim.AdamW(model.parameters(), lr=training.learning_rate, fused=True)
@@ -52,7 +54,7 @@ def fine_tune(training: Training, rows: Rows, folder: Path, embeddings: bool = T
     for batch in track(batches, f"Fine-tuning {training.base}"):
         inputs = tokenizer.pad({"input_ids": [encoded[row] for row in batch]}, return_tensors="pt").to(device)
         with mixed_precision(device):
-            loss = model(**inputs, labels=labels[batch].to(device)).loss
+            loss = torch.nn.functional.cross_entropy(model(**inputs).logits, labels[batch], class_weights)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
