@@ -4,12 +4,16 @@ Rounding to 8 bits would turn a difference in the last bit of a float32 into a v
 each token has a scale of its own, the activation is a table, and attention and normalisation are in float64.
 """
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from drr.models.onednn import MOST_ROWS, padded, runs_onednn
+
+Model = TypeVar("Model", bound=nn.Module)
 
 # Without VNNI, two products are added in 16 bits. Weights of 7 bits never overflow that.
 _LARGEST_WEIGHT = 63
@@ -21,16 +25,19 @@ def int8_device(device: torch.device) -> torch.device:
     return device if device.type == "cuda" else torch.device("cpu")
 
 
-def to_int8(model: nn.Module) -> None:
-    """In place, for a model like BERT that is on its device already. Never do this to a user's victim."""
+def in_int8(load: Callable[[], Model]) -> Model:
+    """`load` gives a new model like BERT, on its device. Never do this to a user's victim."""
+    # Weights are mapped from their file, and what was read stays in memory as long as the model that it was read from.
+    model, discarded = load(), load()
     for path, layer in list(model.named_modules()):
         if type(layer) is nn.Linear:
-            feeds_attention = layer.in_features == layer.out_features
-            model.set_submodule(path, Int8Linear(layer.weight, layer.bias, feeds_attention))
+            floats: Any = discarded.get_submodule(path)
+            model.set_submodule(path, Int8Linear(floats.weight, floats.bias, layer.in_features == layer.out_features))
         elif type(layer).__name__ in ("GELU", "GELUActivation"):
             model.set_submodule(path, _TabledGelu())
         elif isinstance(layer, nn.LayerNorm):
             layer.double().register_forward_pre_hook(lambda _, inputs: inputs[0].double())
+    return model
 
 
 class Int8Linear(nn.Module):

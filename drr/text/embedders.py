@@ -17,7 +17,7 @@ from torch import Tensor
 from drr.core.modality import Batch, View
 from drr.errors import LoadError, needs_extra
 from drr.models.hub import lasting_name, model_folder, no_loading_bars
-from drr.models.int8 import int8_device, to_int8
+from drr.models.int8 import in_int8, int8_device
 from drr.text.batching import by_length
 from drr.text.modality import is_english, parts_read
 
@@ -82,10 +82,12 @@ class _Embedder:
         _refuse_code(folder := model_folder(name))
         options = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
         self._device = device = int8_device(device) if int8 else device
-        with no_loading_bars():
-            self._model = SentenceTransformer(str(folder), device=str(device), **options).float()
-        if int8:
-            to_int8(self._model)
+
+        def load() -> Any:
+            with no_loading_bars():
+                return SentenceTransformer(str(folder), device=str(device), **options).float()
+
+        self._model = in_int8(load) if int8 else load()
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
         # Static embeddings have no window.
         backend = getattr(self._model.tokenizer, "backend_tokenizer", None)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from drr.errors import LoadError, needs_extra
 from drr.models.hub import model_folder, no_loading_bars
-from drr.models.int8 import Int8Linear, int8_device, to_int8
+from drr.models.int8 import Int8Linear, in_int8, int8_device
 from drr.text.batching import by_length
 from drr.text.pairs import SEAM
 
@@ -38,32 +38,18 @@ class LanguageModel:
 
     def __init__(self, name: str, shortlist: int | None, device: torch.device, int8: bool = False) -> None:
         with needs_extra("text"):
-            from transformers import AutoModelForMaskedLM, AutoTokenizer
+            from transformers import AutoTokenizer
 
-        folder, options = model_folder(name), {"use_safetensors": True, "output_loading_info": True}
-        try:
-            with no_loading_bars():
-                self._model, report = AutoModelForMaskedLM.from_pretrained(folder, trust_remote_code=False, **options)
-            if report["missing_keys"]:
-                raise ValueError(f"it has no trained head, as it lacks {sorted(report['missing_keys'])[:3]}.")
-        except (OSError, ValueError) as error:
-            raise LoadError(
-                f"{name!r} cannot serve as language_model: {error} Choose a masked language model in safetensors, "
-                "such as google-bert/bert-base-multilingual-cased."
-            ) from error
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._device = device = int8_device(device) if int8 else device
-        self._model.float().to(device).requires_grad_(False)
-        self._projection = self._model.get_output_embeddings()
-        path = next(path for path, layer in self._model.named_modules() if layer is self._projection)
-        self._model.set_submodule(path, nn.Identity())
+        self._model, self._projection = _load(name, device)
+        if int8:
+            self._model = in_int8(lambda: _load(name, device)[0])
+        self._tokenizer = AutoTokenizer.from_pretrained(model_folder(name), trust_remote_code=False)
         weight, bias = self._projection.weight, self._projection.bias
         self._bias = weight.new_zeros(len(weight)) if bias is None else bias
         listed = weight[:shortlist], self._bias[:shortlist]
         self._score_listed = Int8Linear(*listed) if int8 else lambda hidden: nn.functional.linear(hidden, *listed)
         self._rows_at_once = max(64, _MOST_SCORES // len(listed[0]))
-        if int8:
-            to_int8(self._model)
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
 
     def words(self, texts: Sequence[str]) -> list[list[Word]]:
@@ -127,6 +113,26 @@ class LanguageModel:
         own = (hidden * self._projection.weight[ids]).sum(1) + self._bias[ids]
         # From the odds, since the model copies most tokens with a probability that rounds to one.
         return nn.functional.softplus(others.logsumexp(1) - own)
+
+
+def _load(name: str, device: torch.device) -> tuple[Any, Any]:
+    """The model without its projection onto the vocabulary, and that."""
+    from transformers import AutoModelForMaskedLM
+
+    folder, options = model_folder(name), {"use_safetensors": True, "output_loading_info": True}
+    try:
+        with no_loading_bars():
+            model, report = AutoModelForMaskedLM.from_pretrained(folder, trust_remote_code=False, **options)
+        if report["missing_keys"]:
+            raise ValueError(f"it has no trained head, as it lacks {sorted(report['missing_keys'])[:3]}.")
+    except (OSError, ValueError) as error:
+        raise LoadError(
+            f"{name!r} cannot serve as language_model: {error} Choose a masked language model in safetensors, "
+            "such as google-bert/bert-base-multilingual-cased."
+        ) from error
+    projection = model.float().to(device).requires_grad_(False).get_output_embeddings()
+    model.set_submodule(next(path for path, layer in model.named_modules() if layer is projection), nn.Identity())
+    return model, projection
 
 
 @cache

@@ -15,8 +15,8 @@ def model():
 
 
 def quantised(model):
-    int8.to_int8(model := copy.deepcopy(model))
-    return lambda ids: model(ids, attention_mask=ids > 0).last_hidden_state
+    small = int8.in_int8(lambda: copy.deepcopy(model))
+    return lambda ids: small(ids, attention_mask=ids > 0).last_hidden_state
 
 
 IDS = torch.randint(1, 50, (20, 30), generator=torch.Generator().manual_seed(0))

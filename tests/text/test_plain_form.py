@@ -59,6 +59,12 @@ def test_ordinary_writing_stays(read, text):
     assert (reading.plain(), reading.disguised, reading.unreadable) == (text, 0, 0)
 
 
+@pytest.mark.parametrize(("stray", "disguised"), [(" ", 0), ("-", 0), ("🙂", 1), ("~", 1)])
+def test_one_sign_inside_a_word_is_a_disguise_unless_a_finger_could_slip_so(read, stray, disguised):
+    reading = read(f"what a stu{stray}pid plan")
+    assert (reading.plain(), reading.disguised) == ("what a stupid plan", disguised)
+
+
 def test_few_clean_sentences_change(read):
     assert sum(read(text).plain() != text for text in TEXTS) < 0.1 * len(TEXTS)
 

@@ -17,6 +17,7 @@ from drr.text.plain.lexicon import Lexicon
 
 WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
 SPACED = re.compile(r"(?<![^\W_])[^\W_](?:([\W_]{1,3})[^\W_](?![^\W_]))(?:\1[^\W_](?![^\W_]))+")
+_STRAY = re.compile(r"[\s.,'-]")
 MASKS = "*#_?%\u2022\u2217\u2731\u2588"
 # A word that costs less is taken as it is written. It occurs about three times in a million.
 COMMON = 12.7
@@ -27,7 +28,7 @@ _LOOK_ALIKE, _SOUND_ALIKE, _LEET, _MASK, _ANY_SIGN = 0.3, 1.2, 1.0, 1.5, 4.5
 _REPEAT, _FILLER, _SPLIT, _SPACING, _JOIN = 1.5, 2.5, 5.5, 0.3, 3.5
 # Taken off a mention or a hashtag, which is seldom a word.
 _TAG = 8.0
-_BEAM, _BEAM_DEPTH, _MOST_OPTIONS, _LONGEST_MISSPELLING = 48, 12.0, 6, 24
+_BEAM, _BEAM_DEPTH, _MOST_OPTIONS, _LONGEST_MISSPELLING = 48, 5.0, 6, 24
 
 
 _Costs = dict[int, dict[tuple[int, str], float]]
@@ -115,10 +116,10 @@ class Decoder:
                 yield *match.span(), word, self._cost_as_written(word) + _SPACING * len(word)
 
     def _is_disguise(self, written: str, word: str) -> bool:
-        """Not a misspelling, one stray space or hyphen, or a spelling that the lexicon lists, such as José."""
+        """Not a misspelling, one stray space or stop, or a spelling that the lexicon lists, such as José."""
         letters = [each for each in written if each in self._lexicon.alphabet]
         is_listed = written.isalpha() and not written.isascii() and written in self._lexicon.costs
-        if is_listed or ("".join(letters) == word and len(written) - len(word) < 2):
+        if is_listed or word in (written, _STRAY.sub("", written, 1)):
             return False
         return len(letters) < len(written.replace("'", "")) or len(written) > len(word) + 1
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -13,6 +14,7 @@ from drr.errors import needs_extra
 
 with needs_extra("text"):
     import wordfreq
+    from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
 _WORDS, _WORDS_WORTH_MISSPELLING = 100_000, 50_000
@@ -38,7 +40,7 @@ class Lexicon:
         self.alphabet = frozenset(letter for letter, share in letters.items() if share > _RAREST_LETTER * total)
         self.prefix_costs: dict[str, float] = {}
         """For every start of a word: the cost of the commonest word that starts so."""
-        self._by_length: dict[int, list[str]] = defaultdict(list)
+        misspelt = []
         self._by_letters: dict[str, list[str]] = defaultdict(list)
         spelled = (word for word in self.costs if self.alphabet.issuperset(word.replace("'", "")))
         for rank, word in enumerate(sorted(spelled, key=self.costs.__getitem__)):
@@ -47,29 +49,31 @@ class Lexicon:
                     break
                 self.prefix_costs[word[:end]] = self.costs[word]
             if rank < _WORDS_WORTH_MISSPELLING * len(languages) and len(word) > 2:
-                self._by_length[len(word)].append(word)
+                misspelt.append(word)
                 self._by_letters[_letters_of(word)].append(word)
-        self._bits = {size: np.array([*map(_letter_bits, own)], np.uint32) for size, own in self._by_length.items()}
+        self._by_length = np.array(sorted(misspelt, key=len), object)
+        self._bits = np.array([*map(_letter_bits, self._by_length)], np.uint32)
 
     def corrections(self, word: str) -> dict[str, float]:
         """The words that this may be a misspelling of, each with the cost of the word and of the slip."""
         found = {other: self.costs[other] + _SCRAMBLE for other in self._by_letters.get(_letters_of(word), ())}
         slips = 1 if len(word) < 6 else 2
-        for length in self._by_length.keys() & range(len(word) - slips, len(word) + slips + 1):
-            for other in self._with_most_letters_of(word, length, slips):
-                if (distance := OSA.distance(word, other, score_cutoff=slips)) <= slips:
-                    cost = self.costs[other] + _SLIP * distance + _OTHER_INITIAL * (other[0] != word[0])
-                    found[other] = min(cost, found.get(other, math.inf))
+        near = self._with_most_letters_of(word, slips)
+        for other, distance, _ in process.extract_iter(word, near, scorer=OSA.distance, score_cutoff=slips):
+            cost = self.costs[other] + _SLIP * distance + _OTHER_INITIAL * (other[0] != word[0])
+            found[other] = min(cost, found.get(other, math.inf))
         found.pop(word, None)
         return found
 
-    def _with_most_letters_of(self, word: str, length: int, slips: int) -> list[str]:
+    def _with_most_letters_of(self, word: str, slips: int) -> list[str]:
         """A slip adds at most one letter and loses at most one, which rules out nearly every word at once."""
-        own = np.uint32(_letter_bits(word))
-        differences = np.stack([self._bits[length] & ~own, ~self._bits[length] & own])
-        for _ in range(slips):
-            differences &= differences - np.uint32(1)  # Clears the lowest bit.
-        return [self._by_length[length][index] for index in np.flatnonzero(~differences.any(0))]
+        span = slice(*(bisect_left(self._by_length, len(word) + more, key=len) for more in (-slips, slips + 1)))
+        own, others = np.uint32(_letter_bits(word)), self._bits[span]
+        added, lost = others & ~own, ~others & own
+        for _ in range(slips):  # Each clears the lowest bit.
+            added &= added - np.uint32(1)
+            lost &= lost - np.uint32(1)
+        return self._by_length[span][(added | lost) == 0].tolist()
 
     def relatives(self, word: str, count: int) -> list[str]:
         """The commonest other words that start like this one."""

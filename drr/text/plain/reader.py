@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from drr.text.plain.characters import script_of, unmasked
 from drr.text.plain.decoding import COMMON, WORD, Change, Decoder, folded
@@ -78,7 +78,7 @@ class Reader:
         return min(listed, COMMON - 1) if key(word) in self._ordinary else listed
 
     def _stretches(self, text: str) -> Iterator[tuple[int, int]]:
-        """Where the writing is odd, with a neighbour on each side, which may be the rest of a word."""
+        """Where the writing is odd, with any neighbour that may be the rest of a word."""
         if not self._lexicon.costs:
             return
         chunks = list(_CHUNK.finditer(text))
@@ -89,14 +89,21 @@ class Reader:
             if self._may_be_split(first, second):
                 is_odd[at] = is_odd[at + 1] = True
         is_odd = [odd and is_open[at] for at, odd in enumerate(is_odd)]
-        taken = (is_open[at] and any(is_odd[max(at - 1, 0) : at + 2]) for at in range(len(chunks)))
-        for is_taken, run in groupby(zip(taken, chunks, strict=True), lambda entry: entry[0]):
-            spans = [chunk.span() for _, chunk in run]
-            start = spans[0][0]
-            for (_, end), (next_start, next_end) in pairwise([*spans, (0, 10**9)] if is_taken else []):
-                if next_end - start > _LONGEST_STRETCH:
-                    yield from ((at, min(at + _LONGEST_STRETCH, end)) for at in range(start, end, _LONGEST_STRETCH))
-                    start = next_start
+        start = None
+        for at, chunk in enumerate(chunks):
+            pair = slice(at, at + 2)
+            goes_on = at + 1 < len(chunks) and any(is_odd[pair]) and all(is_open[pair]) and self._may_go_on(words, at)
+            if start is None and (goes_on or is_odd[at]):
+                start = chunk.start()
+            if start is not None and not (goes_on and chunks[at + 1].end() - start <= _LONGEST_STRETCH):
+                yield from pairwise([*range(start, chunk.end(), _LONGEST_STRETCH), chunk.end()])
+                start = None
+
+    def _may_go_on(self, words: list[str], at: int) -> bool:
+        """Whether a word may run across the space after this one. Reading the two sides apart is far quicker."""
+        before, word, after = words[at - 1], words[at], words[at + 1][:2]
+        is_plain = len(word) > 1 and after and self._lexicon.alphabet.issuperset(word + after)
+        return not is_plain or any(start + after in self._lexicon.prefix_costs for start in (word, before + word))
 
     def _is_suspect(self, chunk: str, word: str) -> bool:
         if word.isdigit() or not any(each.isalnum() or each in "@$" for each in chunk):
