@@ -42,7 +42,7 @@ def image_peers(guard: Guard, victim: nn.Module, images: Tensor, labels: Tensor)
     }
     return outlier_peers({name: layer(index, 1) for name, index in tapped.items()}, training, labels) | {
         "feature_squeezing": _feature_squeezing(),
-        "subset_scanning": subset_scanning(victim, dict(list(tapped.items())[-4:]), images[:2000]),
+        "subset_scanning": subset_scanning(victim, tapped, images[:2000]),
         "layer_regression": Peer("re-implementation", regressions),
     }
 

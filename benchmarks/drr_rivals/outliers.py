@@ -20,7 +20,7 @@ def outlier_peers(layers: Mapping[str, Features], training: Sequence[Batch[Any]]
     for layer, features in layers.items():
         known = torch.cat([features(batch) for batch in training])
         mahalanobis[layer] = partial(_distance, Mahalanobis(None).fit_features(known, labels), features)
-        for k in (1, 10, 50):
+        for k in (k for k in (1, 10, *KNN.hyperparameter_space["k"]) if k < len(known)):
             neighbours[f"{layer}, k={k}"] = partial(_distance, KNN(None, k).fit_features(known, labels), features)
     temperatures = {f"T={temperature}": partial(_doubt, temperature) for temperature in (1, 10, 1000)}
     return {

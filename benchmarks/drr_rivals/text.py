@@ -19,10 +19,12 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 from drr import Batch, Guard
 from drr.core.streams import chunks
 from drr.guard import judge_of
+from drr.models.onednn import quick_products
 from drr.text import Surprise
 from drr.text.synonyms import with_commonest_synonyms
 from drr.text.victims import TransformersVictim
 from drr_rivals.contest import Peer, Scorer
+from drr_rivals.gradmask import MOST_TOKENS, gradmask
 from drr_rivals.outliers import outlier_peers
 
 _WORD = re.compile(r"\w+")
@@ -51,12 +53,14 @@ def text_peers(
         for count in (1, 3)
         for soft in (False, True)
     }
+    steepest = {f"{count} tokens": partial(gradmask, victim, count) for count in range(1, MOST_TOKENS + 1)}
     # MLMD's cost grows with the square of a text's length.
     short = np.mean([len(text.split()) for text in texts]) < 25
     return outlier_peers({"last layer": features}, [training], known_labels) | {
         "rde": Peer("re-implementation", densities),
         "fgws": Peer("re-implementation", thresholds),
-        "mlmd": Peer("re-implementation", votes, most_rows=(200, 50) if short else (90, 36)),
+        "gradmask": Peer("re-implementation", steepest),
+        "mlmd": Peer("re-implementation", votes, most_rows=(150, 30) if short else (60, 30)),
     }
 
 
@@ -143,7 +147,8 @@ class MaskAndRefill:
         hidden = []
         for group in chunks(masked, 16):
             encoded: Any = self._tokenizer(group, padding=True, return_tensors="pt").to(self._model.device)
-            hidden.append(self._model(**encoded).logits[encoded.input_ids == self._tokenizer.mask_token_id])
+            with quick_products(self._model.device):
+                hidden.append(self._model(**encoded).logits[encoded.input_ids == self._tokenizer.mask_token_id])
         tokens = map(
             self._tokenizer.convert_ids_to_tokens, self._projection(torch.cat(hidden)).topk(3).indices.tolist()
         )

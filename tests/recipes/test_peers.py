@@ -7,8 +7,11 @@ from scipy.special import expit
 from drr.guard import judge_of
 from drr.signals import Margin
 from drr.text import TextGuard
+from drr.text.victims import TransformersVictim
 from drr_lab.tables import peers as tables
+from drr_lab.text.bench import READY_MADE_VICTIM
 from drr_rivals.contest import Peer, Rows, contest
+from drr_rivals.gradmask import gradmask
 
 
 def guard_for(victim):
@@ -79,3 +82,12 @@ def test_rde_measures_from_the_predicted_class(text_peers):
     known = torch.randn(200, 5, generator=torch.Generator().manual_seed(0)) + 8 * labels[:, None]
     distance = text_peers.robust_density(known, labels, "linear", 3)
     assert distance(known, labels).max() < distance(known, 1 - labels).min()
+
+
+def test_gradmask_masks_the_word_that_the_label_rests_on():
+    victim = TransformersVictim.from_pretrained(READY_MADE_VICTIM)
+    batch = judge_of(guard_for(lexicon)).detector.batch(
+        ["a great film , but pointless", "a warm , funny , lovely film"]
+    )
+    rests_on_one, rests_on_many = gradmask(victim, 3, batch)
+    assert rests_on_one > 0.5 > 0.01 > rests_on_many

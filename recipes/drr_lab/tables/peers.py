@@ -17,6 +17,7 @@ TITLES = {
     "layer_regression": "Layer regression",
     "rde": "RDE",
     "fgws": "FGWS",
+    "gradmask": "GradMask",
     "mlmd": "MLMD",
 }
 

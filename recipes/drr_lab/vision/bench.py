@@ -112,7 +112,8 @@ class Bench:
 
     def attacked(self, attack: str, split: Split = "test") -> Attacked:
         """Attack the negatives in order, until there are enough successes or none are left."""
-        saved = self.cached(f"{split}.{attack}", lambda: self._attack(attack, split))
+        settings = digest(repr(self.data.attacks[attack]).encode())
+        saved = self.cached(f"{split}.{attack}.{settings:08x}", lambda: self._attack(attack, split))
         # An attack that stopped at the boundary may not cross it under another machine's rounding.
         fooled = self.logits(saved["images"]).argmax(1) != self.rows(split)[1][saved["rows"]]
         return Attacked(saved["images"][fooled], saved["rows"][fooled], int(saved["attempts"]))

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from drr.training import Schedule
 from drr.vision.attacks import Attack
 
-# Our victims train briefly. Their probabilities at this temperature stand in for those of a long-trained, surer one.
-OVERFITTING = 0.5
-
 
 @dataclass(frozen=True)
 class DataSet:
@@ -23,6 +20,8 @@ class DataSet:
     counterexamples: int = 8  # the size of the paper's set Sigma
     square_budget: float = 8 / 255
     hub_config: str | None = None
+    # Our victims train briefly. Their probabilities at this temperature stand in for those of a surer one.
+    overfitting: float = 0.5
 
     @property
     def paper_attacks(self) -> dict[str, Attack]:
@@ -33,8 +32,8 @@ class DataSet:
             "fgsm-linf": Attack("fgsm-linf", fgsm_linf),
             "pgd-l2": Attack("pgd-l2", pgd_l2),
             "pgd-linf": Attack("pgd-linf", pgd_linf),
-            "deepfool-l2-softmax": Attack("deepfool-l2", temperature=OVERFITTING),
-            "deepfool-linf-softmax": Attack("deepfool-linf", temperature=OVERFITTING),
+            "deepfool-l2-softmax": Attack("deepfool-l2", temperature=self.overfitting),
+            "deepfool-linf-softmax": Attack("deepfool-linf", temperature=self.overfitting),
         }
 
     @property
@@ -69,6 +68,7 @@ DATA_SETS = {
     "cifar100": DataSet(
         "CIFAR-100", "uoft-cs/cifar100", "vgg", narrow=0.25, epochs=(9, 35), mirror=True,
         budgets=(5, 0.15, 2, 0.15), fidelity=3, margin=0.14, counterexamples=20,
+        overfitting=0.23,  # Which gives it the median lead that CIFAR-10's has, on development rows.
     ),
     "sample": DataSet(
         "scikit-learn's digits", "", "cnn", narrow=0.5, epochs=(12, 12), mirror=False,
