@@ -24,8 +24,9 @@ def padded(rows: Tensor) -> Tensor:
 
 
 def quick_products(device: torch.device) -> AbstractContextManager[Any]:
-    """Around a pass without gradients. PyTorch's default for float32 is Intel's MKL, which is slow on AMD's cores."""
-    is_quicker = runs_onednn(device) and _is_amd() and not torch.is_autocast_enabled("cpu")
+    """Around a pass. PyTorch's default for float32 is Intel's MKL, which is slow on AMD's cores."""
+    is_plain = not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    is_quicker = is_plain and runs_onednn(device) and _is_amd()
     return _ThroughOneDnn() if is_quicker else nullcontext()
 
 

@@ -116,7 +116,8 @@ class Text(Modality[str]):
 
     def traits(self, item: str) -> Traits:
         """Runs of letters, as they look: spacing, punctuation, case and invisible characters change none."""
-        letters = re.sub(rb"[\W_]+", b"", anyascii(item).lower().encode())
+        # Replies open with the same few names, whatever they say.
+        letters = re.sub(r"^(?:@\w+\s+){1,4}|[\W_]+", "", anyascii(item).lower()).encode()
         pieces = {letters[start : start + _PIECE] for start in range(len(letters) - _PIECE + 1)}
         return Traits(item.encode(), pieces if len(pieces) >= _FEWEST_PIECES else ())
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain, islice
 from os import PathLike
 from typing import Any, Self
@@ -14,6 +15,7 @@ from drr.core.modality import Batch, Modality, Traits
 from drr.errors import InputError, LoadError, VictimError
 from drr.models.estimators import Estimator, ZeroShot
 from drr.models.hub import lasting_name
+from drr.models.onednn import quick_products
 from drr.models.running import device_of, evaluating, is_pipeline
 from drr.vision.cosines import strongest_waves
 from drr.vision.images import read_images, to_picture
@@ -110,7 +112,7 @@ class Images(Modality[Tensor]):
         dtype = next((p.dtype for p in self.victim.parameters() if p.is_floating_point()), torch.float32)
         # Convolutions are quicker on this layout, but a user's module may `view` its input, which needs the usual one.
         layout = torch.channels_last if self._is_library_model else torch.contiguous_format
-        with evaluating(self.victim):
+        with evaluating(self.victim), quick_products(self.device) if self._is_library_model else nullcontext():
             answer = self.victim(images.to(self.device, dtype).contiguous(memory_format=layout))
         return getattr(answer, "logits", answer)
 

@@ -39,7 +39,7 @@ def test_it_answers_alike_where_there_is_no_onednn(model, monkeypatch):
 def test_the_quicker_float_products_give_the_same_numbers(monkeypatch):
     monkeypatch.setattr(onednn, "_is_amd", lambda: True)
     layer, inputs = torch.nn.Linear(300, 300).requires_grad_(False), torch.randn(7, 43, 300)
-    with onednn.quick_products(torch.device("cpu")):
+    with torch.no_grad(), onednn.quick_products(torch.device("cpu")):
         quick, first = layer(inputs), layer(inputs[:, 0])
     assert torch.allclose(quick, layer(inputs), atol=1e-4)
     assert torch.allclose(first, quick[:, 0], atol=1e-4)

@@ -51,6 +51,11 @@ def test_ordinary_texts_and_short_greetings_are_not_probing(guard):
     assert not drr.Monitor(guard).watch([*toys.TEXTS, *greetings]).any()
 
 
+def test_short_replies_to_the_same_people_are_not_probing(guard):
+    replies = [f"@moderator @newsdesk {words}" for words in ("yes", "no", "she is", "he is", "why", "true", "so what")]
+    assert not drr.Monitor(guard).watch(replies).any()
+
+
 def test_callers_are_counted_apart_and_no_caller_counts_them_all(guard):
     monitor = drr.Monitor(guard)
     assert not any(monitor.watch(text, caller=number % 2)[0] for number, text in enumerate(SEARCH[:9]))

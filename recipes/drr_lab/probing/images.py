@@ -1,6 +1,7 @@
 """Square and HopSkipJump. The attacker wins with any query within its budget that gets a wrong label and no flag."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import torch
@@ -16,15 +17,16 @@ from drr_lab.vision.guards import default_guard
 BUDGET, SQUARE_QUERIES = 8 / 255, 500
 # Square goes on past the boundary, since a narrow lead is the first thing that the guard notices.
 _OVERSHOOT = 8.0
+_USUAL_COPIES = signature(Monitor).parameters["copies"].default
 
 
 class _Service(nn.Module):
     """Row i of every query belongs to the attack on image i, unless `rows` say otherwise."""
 
-    def __init__(self, bench: Bench, guard: Guard, clean: Tensor, labels: Tensor, monitored: bool) -> None:
+    def __init__(self, bench: Bench, guard: Guard, clean: Tensor, labels: Tensor, copies: int | None) -> None:
         super().__init__()
         self.logits, self.guard, self.clean, self.labels = bench.logits, guard, clean, labels
-        self.monitors = [Monitor(guard, capacity=5000) for _ in clean] if monitored else []
+        self.monitors = [Monitor(guard, copies=copies, capacity=5000) for _ in clean] if copies else []
         self.won, self.probing = torch.zeros(2, len(clean), dtype=torch.bool)
         self.asked, self.first_flags = torch.zeros(2, len(clean), dtype=torch.long)
 
@@ -73,14 +75,14 @@ def measure(bench: Bench, count: int) -> dict[str, Any]:
     guard = default_guard(bench)
     clean, labels = (column[bench.correct("test")][:count] for column in bench.rows("test"))
 
-    def run(search: Callable[[_Service], None], monitored: bool) -> dict[str, Any]:
+    def run(search: Callable[[_Service], None], copies: int | None = _USUAL_COPIES) -> dict[str, Any]:
         torch.manual_seed(0)
-        search(service := _Service(bench, guard, clean, labels, monitored))
+        search(service := _Service(bench, guard, clean, labels, copies))
         return outcome(service.won.tolist(), [number or None for number in service.first_flags.tolist()])
 
     cells = {
-        name: {"guard_alone": run(search, False), "monitored": run(search, True)}
+        name: {"guard_alone": run(search, None), "monitored": run(search)}
         for name, search in (("square", _square), ("hop_skip_jump", _hop_skip_jump))
     }
-    cells["square"]["widened"] = run(_widened_square, True)
+    cells["square"] |= {"one_copy": run(_square, 1), "widened": run(_widened_square)}
     return cells

@@ -35,5 +35,6 @@ def measure(folder: Path | None) -> dict[str, Any]:
 
 def _share(guard: Guard, inputs: Any) -> dict[str, Any]:
     """Fingerprints do not depend on the guard, so any will do."""
-    probing = Monitor(guard.fit(inputs[:100]).calibrate(inputs[100:500])).watch(inputs)
-    return {"inputs": len(probing), "probing": int(probing.sum())}
+    guard.fit(inputs[:100]).calibrate(inputs[100:500])
+    monitors = {"probing": Monitor(guard), "one_copy": Monitor(guard, copies=1)}
+    return {"inputs": len(inputs)} | {name: int(each.watch(inputs).sum()) for name, each in monitors.items()}

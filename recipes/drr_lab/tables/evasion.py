@@ -6,6 +6,7 @@ _SEARCHES = {"pwws": "PWWS", "wordnet_beam": "Beam search", "square": "Square", 
 _ATTACKERS = {
     "guard_alone": "No monitor",
     "monitored": "Monitor",
+    "one_copy": "Monitor with `copies=1`",
     "padded": "Monitor; pads each query at random",
     "spaced_out": "Monitor; waits for it to forget",
     "new_callers": "Monitor per caller; changes caller",
@@ -40,8 +41,11 @@ def probing() -> str:
 
 def traffic() -> str:
     cells = read("probing_traffic")["cells"]
-    shares = (f"{cell['probing'] / cell['inputs']:.2%} of {cell['inputs']:,}" for cell in cells.values())
-    return table(["Traffic", *(_TRAFFIC[name] for name in cells)], [["Taken for probing", *shares]])
+    rows = [["Inputs", *(f"{cell['inputs']:,}" for cell in cells.values())]] + [
+        [title, *(f"{cell[key] / cell['inputs']:.2%}" for cell in cells.values())]
+        for key, title in (("probing", "Taken for probing"), ("one_copy", "With `copies=1`"))
+    ]
+    return table(["Traffic", *(_TRAFFIC[name] for name in cells)], rows)
 
 
 def witness() -> str:
