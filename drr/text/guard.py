@@ -29,7 +29,7 @@ def default_signals(embedder: str | View | None = None, language_model: str | No
     # A narrow semantic feature leaves the decoder no choice but to rely on the label.
     objective = Objective(temperature=4.0, margin=0.3, latent=8)
     contrast = Reconstruction(view, Dense(256), objective, Schedule(steps=400), rivals=3)
-    surprise = Surprise(language_model, shortlist=None) if language_model else Surprise(int8=True)
+    surprise = Surprise(language_model, None, swaps=True) if language_model else Surprise(int8=True, swaps=True)
     # The contrast alone rests neither on the victim's margin nor on odd words, so it repeats the others least.
     return [Margin(), contrast.weighted(contrast=1.5), surprise, Rereading()]
 
@@ -83,7 +83,7 @@ class TextGuard(Guard):
         """Words are swapped for their neighbours in the guard's language model, or else for others of their stem."""
         if surprise := self._signal(Surprise):
             model = surprise.reader(self._judge.modality.device)
-            return text_attacks(partial(model.neighbours, count=_NEIGHBOURS))
+            return text_attacks(lambda word: model.neighbours([word], _NEIGHBOURS)[word])
         rereading = self._signal(Rereading)
         words = lexicon((rereading and rereading.languages) or ("en",))
         return text_attacks(partial(words.relatives, count=_NEIGHBOURS))

@@ -3,13 +3,15 @@
 import string
 import threading
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from drr.core.streams import chunks
 from drr.errors import LoadError, needs_extra
 from drr.models.hub import model_folder, no_loading_bars
 from drr.models.int8 import Int8Linear, in_int8, int8_device
@@ -21,12 +23,16 @@ _NO_WORD = string.punctuation + SEAM
 # The most scores held at once. A multilingual vocabulary times a GPU's batch would be tens of gigabytes.
 _MOST_SCORES = 2**21
 
+OfStates = Callable[[Tensor], Tensor]
+
 
 class Word(NamedTuple):
     start: int
     end: int
     surprise: float
     """In nats."""
+    state: Any = None
+    """What the caller makes of the model's last state but one, at the word's first token."""
 
 
 class LanguageModel:
@@ -52,7 +58,11 @@ class LanguageModel:
         self._rows_at_once = max(64, _MOST_SCORES // len(listed[0]))
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
 
-    def words(self, texts: Sequence[str]) -> list[list[Word]]:
+    @property
+    def width(self) -> int:
+        return self._model.config.hidden_size
+
+    def words(self, texts: Sequence[str], of_states: OfStates | None = None) -> list[list[Word]]:
         """The words of each text, however long it is, without its punctuation."""
         from tokenizers.pre_tokenizers import BertPreTokenizer
 
@@ -68,44 +78,50 @@ class LanguageModel:
         spans = [[span for _, span in BertPreTokenizer().pre_tokenize_str(text)] for text in texts]
         ends = [[end for _, end in own] for own in spans]
         owners = windows["overflow_to_sample_mapping"]
-        for owner, window, surprises in zip(owners, windows.encodings, self._surprises(windows), strict=True):
-            for index, (start, end), surprise in zip(window.word_ids, window.offsets, surprises, strict=False):
+        for owner, window, tokens in zip(owners, windows.encodings, self._tokens(windows, of_states), strict=True):
+            for index, (start, end), (surprise, state) in zip(window.word_ids, window.offsets, tokens, strict=False):
                 if index is not None and (place := bisect_right(ends[owner], start)) < len(spans[owner]):
                     first, last = spans[owner][place]
-                    so_far = found[owner].get((index, place), Word(max(start, first), end, 0.0))
-                    found[owner][index, place] = Word(so_far.start, min(end, last), so_far.surprise + surprise)
+                    so_far = found[owner].get((index, place), Word(max(start, first), end, 0.0, state))
+                    found[owner][index, place] = so_far._replace(
+                        end=min(end, last), surprise=so_far.surprise + surprise
+                    )
         return [
             [word for word in words.values() if text[word.start : word.end].strip(_NO_WORD)]
             for text, words in zip(texts, found, strict=True)
         ]
 
-    def neighbours(self, word: str, count: int) -> list[str]:
-        """The whole words whose vectors are nearest to this one's, if it is a token itself."""
+    def neighbours(self, words: Iterable[str], count: int) -> dict[str, list[str]]:
+        """For each word that is a token itself, the whole words whose vectors are nearest to its own."""
         with self._lock:
-            ids = self._tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
-            if len(ids) != 1:
-                return []
-            nearest = (self._directions @ self._directions[ids[0]]).topk(4 * count).indices.tolist()
-            found = (self._tokenizer.decode([each]).strip() for each in nearest if each != ids[0])
-            return [each for each in found if each.isalpha()][:count]
+            ids = {word: self._tokenizer(f" {word}", add_special_tokens=False)["input_ids"] for word in sorted(words)}
+            found: dict[str, list[str]] = {word: [] for word in ids}
+            for some in chunks((word for word in ids if len(ids[word]) == 1), self._rows_at_once // 4):
+                closeness = self._directions[[ids[word][0] for word in some]] @ self._directions.T
+                for word, nearest in zip(some, closeness.topk(4 * count).indices.tolist(), strict=True):
+                    others = (self._tokenizer.decode([each]).strip() for each in nearest if [each] != ids[word])
+                    found[word] = list(islice(filter(str.isalpha, others), count))
+            return found
 
     @cached_property
     def _directions(self) -> Tensor:
         vectors = self._model.get_input_embeddings().weight
         return nn.functional.normalize(vectors - vectors.mean(0))
 
-    def _surprises(self, windows: Any) -> list[list[float]]:
+    def _tokens(self, windows: Any, of_states: OfStates | None) -> list[Iterator[tuple[float, Any]]]:
+        """For each window, the surprise and the state of each token."""
         rows = [torch.tensor(ids) for ids in windows["input_ids"]]
-        surprises: dict[int, list[float]] = {}
+        tokens = {}
         for group in by_length([len(row) for row in rows], self._device.type):
             padded = nn.utils.rnn.pad_sequence([rows[i] for i in group], batch_first=True, padding_value=-1)
             padded = padded.to(self._device)
             ids = padded.where(padded >= 0, self._tokenizer.pad_token_id)
-            hidden = self._model(input_ids=ids, attention_mask=(padded >= 0).long()).logits
+            output = self._model(input_ids=ids, attention_mask=(padded >= 0).long(), output_hidden_states=True)
+            states = of_states(output.hidden_states[-2]).cpu().numpy() if of_states else repeat(repeat(None))
             step = self._rows_at_once
-            parts = map(self._token_surprises, hidden.flatten(0, 1).split(step), ids.flatten().split(step))
-            surprises.update(zip(group, torch.cat(list(parts)).view_as(ids).tolist(), strict=True))
-        return [surprises[row] for row in range(len(rows))]
+            parts = map(self._token_surprises, output.logits.flatten(0, 1).split(step), ids.flatten().split(step))
+            tokens |= dict(zip(group, map(zip, torch.cat(list(parts)).view_as(ids).tolist(), states), strict=True))
+        return [tokens[row] for row in range(len(rows))]
 
     def _token_surprises(self, hidden: Tensor, ids: Tensor) -> Tensor:
         others = self._score_listed(hidden)

@@ -4,8 +4,9 @@ import math
 import re
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from torch import Tensor
 from drr.core.modality import Batch
 from drr.models.hub import lasting_name
 from drr.signals import Signal
+from drr.text import swap_head
 from drr.text.language_model import LanguageModel, Word, language_model
 from drr.text.modality import is_english, modality_of, parts_read, spans_read
 
@@ -24,9 +26,10 @@ _COUNTED_PER = 70_000
 
 @dataclass
 class Surprise(Signal):
-    """Two signals for one language-model pass and at most one query, whatever the length of the text.
+    """Signals for one language-model pass and at most one query, whatever the length of the text.
 
     `surprise` is the log of the mean surprise of the words. Words that are common in unattacked texts count for less.
+    `swaps` is the log of how much the words look like those that `fit` swapped into its own texts.
     `reliance` is how far the victim's margin falls when the most surprising words are hidden, weighted by how
     surprising they are. A writer's odd word seldom decides the label; an attacker's does.
     """
@@ -37,6 +40,8 @@ class Surprise(Signal):
     name: str = "reliance"
     int8: bool = False
     """Whether the model runs in 8 bits, which suits those built like BERT."""
+    swaps: bool = False
+    """Whether to measure `swaps`, for which `fit` reads each text once more."""
 
     model_settings = ("model",)
 
@@ -55,17 +60,25 @@ class Surprise(Signal):
         return self
 
     def observe(self, batch: Batch[str]) -> Tensor:
+        """One row of sums: how often each word occurs, and then what the head learns from."""
         buckets = [_bucket(word) for text in parts_read(batch) for word in re.findall(r"\w+", text)]
-        return torch.tensor(buckets, dtype=torch.int32)
+        sums = [torch.tensor(buckets, dtype=torch.int32).bincount(minlength=_BUCKETS)]
+        if self.swaps:
+            sums.append(swap_head.moments(parts_read(batch), self.reader(batch.device)).flatten())
+        return torch.cat(sums)[None]
 
     def fit(self, observed: Tensor, logits: Tensor) -> dict[str, Tensor]:
-        counts = observed.bincount(minlength=_BUCKETS) * (_COUNTED_PER / max(len(observed), 1))
-        return {"discounts": (1 + counts).rsqrt()}
+        counts, moments = observed.sum(0).tensor_split([_BUCKETS])
+        state = {"discounts": (1 + counts.float() * (_COUNTED_PER / max(int(counts.sum()), 1))).rsqrt()}
+        return state | ({"head": swap_head.solve(moments.view(math.isqrt(len(moments)), -1))} if self.swaps else {})
 
     def score(self, batch: Batch[str]) -> dict[str, Tensor]:
-        texts = self.ranked_words(batch)
-        mean = torch.tensor([sum(word.surprise for word in words) / max(len(words), 1) for words in texts])
-        return {"surprise": (mean + 1e-4).log()}
+        def log_mean(of_word: Callable[[Word], float]) -> Tensor:
+            means = [float(sum(map(of_word, words))) / max(len(words), 1) for words in self.ranked_words(batch)]
+            return (torch.tensor(means) + 1e-4).log()
+
+        scores = {"surprise": log_mean(lambda word: word.surprise)}
+        return scores | ({"swaps": log_mean(lambda word: word.state)} if self.swaps else {})
 
     def follow_up(self, batch: Batch[str]) -> dict[str, Tensor]:
         greatest = torch.tensor([words[0].surprise if words else 0.0 for words in self.ranked_words(batch)])
@@ -89,12 +102,14 @@ class Surprise(Signal):
 
     def _rank(self, batch: Batch[str]) -> list[list[Word]]:
         parts, discounts = parts_read(batch), self.state["discounts"].cpu().numpy()
-        found = self.reader(batch.device).words(parts)
+        found = self.reader(batch.device).words(
+            parts, partial(swap_head.suspicion, self.state["head"]) if self.swaps else None
+        )
         ranked = []
         for part, span, words in zip(parts, spans_read(batch), found, strict=True):
             placed = [
-                Word(span.start + start, span.start + end, surprise * float(discounts[_bucket(part[start:end])]))
-                for start, end, surprise in words
+                Word(span.start + start, span.start + end, surprise * float(discounts[_bucket(part[start:end])]), state)
+                for start, end, surprise, state in words
             ]
             ranked.append(sorted(placed, key=lambda word: -word.surprise))
         return ranked

@@ -129,7 +129,7 @@ class Bench:
                     break
         return list(self._verified(dict(enumerate(made)), confidence).values()) if self.bfloat16 else made
 
-    def adversarial(self, attack_name: str, split: str, successes: int) -> list[str]:
+    def adversarial(self, attack_name: str, split: str, successes: int | None = None) -> list[str]:
         """The texts that fooled the victim."""
         return [each.perturbed for each in self.attempts(attack_name, split, successes) if each.outcome == "succeeded"]
 

@@ -20,7 +20,7 @@ def default_guard(bench: Bench, wordnet: bool = False) -> TextGuard:
     return _ready(TextGuard(bench.victim, wordnet=wordnet), bench)
 
 
-def build(bench: Bench, view: View, methods: Sequence[str]) -> dict[str, TextGuard]:
+def build(bench: Bench, view: View = USE_STAND_IN, methods: Sequence[str] = ()) -> dict[str, TextGuard]:
     """The default guard, then one for each of the paper's `methods`. Between them, each text is read once."""
     bench = replace(bench, victim=RememberingVictim(bench.quick_victim))
     fitted = {"guard": default_guard(bench)}
