@@ -22,7 +22,7 @@ def crops(count: int) -> Iterator[Tensor]:
 
 def guard(name: str) -> dict[str, Any]:
     torch.manual_seed(0)
-    default = ImageGuard(name).fit(crops(48)).calibrate(crops(20))
+    default = ImageGuard(name).fit(crops(100)).calibrate(crops(20))
     modality: Any = judge_of(default).modality
 
     @torch.inference_mode()

@@ -200,3 +200,7 @@ class Probe(Part, ABC):
     @abstractmethod
     def __call__(self, batch: Batch[Any]) -> Sequence[Any]:
         """One altered copy of each input."""
+
+    def suited_to(self, batch: Batch[Any]) -> "Probe":
+        """The probe to use for inputs like these, which are the first of `fit`."""
+        return self

@@ -1,3 +1,4 @@
+import copy
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,11 @@ class _Probing(Signal):
     probe: Probe
     gated: bool = field(default=False, kw_only=True)
     """Whether to ask only about inputs that the other signals doubt."""
+
+    def suited_to(self, batch: Batch[Any]) -> Signal:
+        suited = copy.copy(self)
+        suited.probe = self.probe.suited_to(batch)
+        return suited
 
     def score(self, batch: Batch[Any]) -> dict[str, Tensor]:
         return {} if self.gated else self._measure(batch)

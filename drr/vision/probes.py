@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from drr.core.modality import Batch, Probe
 from drr.vision.cosines import analyse, band, cosine_basis, synthesise
 from drr.vision.modality import pixels
+
+_LEAST_MIRRORED_SIDE = 64
+# As a share of the distance between the logits of two images. A victim that reads digits is at 0.6.
+_MOST_MOVED = 0.45
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,25 @@ class Shifted(Probe):
 
     def __call__(self, batch: Batch[Tensor]) -> list[Tensor]:
         return [functional.pad(image, (1, 0, 1, 0), mode="replicate")[:, :-1, :-1] for image in self.probe(batch)]
+
+
+@dataclass(frozen=True)
+class Mirrored(Probe):
+    """Another probe's result, from right to left. An attack that survives JPEG's blur seldom survives that too.
+
+    `fit` leaves it out for a victim that tells left from right, and on small images, where a shift does as much.
+    """
+
+    probe: Probe
+
+    def __call__(self, batch: Batch[Tensor]) -> list[Tensor]:
+        return [image.flip(2) for image in self.probe(batch)]
+
+    def suited_to(self, batch: Batch[Tensor]) -> Probe:
+        if min(batch.items[0].shape[1:]) < _LEAST_MIRRORED_SIDE:
+            return self.probe
+        moved = (batch.ask(image.flip(2) for image in batch.items) - batch.logits).norm(dim=1)
+        return self if moved.median() < _MOST_MOVED * torch.pdist(batch.logits).median() else self.probe
 
 
 def _in_range(images: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from drr.signals import Disagreement, Instability, Margin, Reconstruction, Sensi
 from drr.training import Schedule
 from drr.vision.cosines import analyse, band
 from drr.vision.modality import pixels
-from drr.vision.probes import LowPass, Shifted, Shrinkage
+from drr.vision.probes import LowPass, Mirrored, Shifted, Shrinkage
 from drr.vision.views import Denoised, Embedding
 
 
@@ -65,7 +65,7 @@ def default_signals(view: View | None = None) -> list[Signal]:
     return [
         LogMargin().weighted(margin=2.0),  # It alone sees minimal attacks, while several signals see the others.
         Sensitivity(LowPass(), gated=True).weighted(sensitivity=0.5),  # Harmless noise raises it.
-        Instability(Shifted(Shrinkage())).weighted(instability=1.25),  # The best signal on large images.
+        Instability(Mirrored(Shifted(Shrinkage()))).weighted(instability=1.25),  # The best signal on large images.
         Roughness().weighted(roughness=0.5),  # Noise and a photograph's own texture raise it.
         Grain(),
         drr.weighted(reconstruction=0.75),  # Near chance when there are few images of each class.

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 import drr
 from drr.core.scores import ScoreFormat
 from drr.guard import judge_of
+from drr.signals import Instability
 from drr.vision import Embedding, ImageGuard
 from drr.vision.modality import Images
-from drr.vision.probes import LowPass, Shifted, Shrinkage
+from drr.vision.probes import LowPass, Mirrored, Shifted, Shrinkage
 from drr.vision.signals import Grain, Roughness
 from drr.vision.views import Denoised, Pixels
 
@@ -52,6 +53,18 @@ def test_a_shift_moves_the_picture_and_repeats_its_edge():
     image = torch.tensor([[[[0.1, 0.2, 0.3], [0.4, 0.5, 0.6], [0.7, 0.8, 0.9]]]])
     (moved,) = Shifted(LowPass(brightness=6))(batch_of(image))
     torch.testing.assert_close(moved, torch.tensor([[[0.1, 0.1, 0.2], [0.1, 0.1, 0.2], [0.4, 0.4, 0.5]]]))
+
+
+@pytest.mark.parametrize(("side", "axis", "is_mirrored"), [(64, 3, True), (64, 2, False), (32, 3, False)])
+def test_large_images_are_mirrored_unless_the_victim_tells_left_from_right(side, axis, is_mirrored, tmp_path):
+    def victim(images):
+        return 50 * (images.mean((1, axis))[:, :4] - 0.5)
+
+    images = noise(120, 3, side, side).sigmoid()
+    ImageGuard(victim, [Instability(Mirrored(Shrinkage(1e-6)))]).fit(images[:60]).calibrate(images[60:]).save(tmp_path)
+    detector = judge_of(drr.load(tmp_path, victim)).detector
+    (probed,) = detector.signals[0].probe(detector.batch([images[0]]))
+    torch.testing.assert_close(probed, images[0].flip(2) if is_mirrored else images[0], atol=1e-5, rtol=0)
 
 
 def test_the_denoised_view_hardly_sees_faint_noise():
