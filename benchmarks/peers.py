@@ -13,23 +13,23 @@ from drr_lab.tables import peers as tables
 from drr_lab.vision.settings import PAPER_DATA_SETS
 from drr_rivals.contest import Rows, contest
 
-# For each attack, how many successes: on development rows, and on test rows.
+# For each attack, how many successes: on development rows, and on test rows. Those on DistilBERT's are stored.
 TEXT_ATTACKS = {
     "sst2": {
-        "pwws": (100, 200),
-        "genetic": (0, 100),
-        "pwws_confident": (60, 150),
-        "deepwordbug": (80, 150),
-        "homoglyph": (80, 150),
-        "masked_lm": (0, 150),
+        "pwws": (40, 200),
+        "genetic": (0, 20),
+        "pwws_confident": (20, 75),
+        "deepwordbug": (30, 150),
+        "homoglyph": (0, 150),
+        "masked_lm": (0, 50),
     },
-    "ag_news": {"pwws": (40, 200), "genetic": (0, 100)},
+    "ag_news": {"pwws": (20, 60)},
 }
 TRAINING_IMAGES = 10_000
 NOISY_IMAGES = 500
 
 
-def on_text(name: str, source: str | None, neighbors: Path) -> dict[str, Any]:
+def on_text(name: str, source: str | None, neighbors: Path | None) -> dict[str, Any]:
     from drr_lab.text.bench import READY_MADE_VICTIM, Bench
     from drr_lab.text.guards import default_guard
     from drr_rivals.text import text_peers
@@ -72,11 +72,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", nargs="+", choices=[*names, "sample"], default=names, help="sample: digits")
     parser.add_argument("--data", type=Path, help="instead of the hub: a folder that holds a data set per name")
-    parser.add_argument("--neighbors", type=Path, help="for the Genetic attack: gzipped JSON of word: [neighbours]")
+    parser.add_argument("--neighbors", type=Path, help="as for the text recipes, should a stored Genetic attack fail")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="folder for the JSON (default: runs)")
     options = parser.parse_args()
-    if TEXT_ATTACKS.keys() & options.dataset and not (options.neighbors and options.neighbors.is_file()):
-        parser.error("The text data sets need --neighbors FILE, as their recipes do.")
     for name in options.dataset:
         source = str(options.data / name) if options.data and name != "sample" else None
         result = on_text(name, source, options.neighbors) if name in TEXT_ATTACKS else on_images(name, source)

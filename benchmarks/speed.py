@@ -25,7 +25,7 @@ def import_time() -> dict[str, Any]:
 
 def main() -> None:
     parts: dict[str, Callable[[Path | None], dict[str, Any]]] = {
-        **{each.__name__: each for each in (text_speed.reviews, text_speed.news, text_speed.tweets, text_speed.light)},
+        **{name: getattr(text_speed, name) for name in ("reviews", "avx2", "news", "tweets", "light")},
         "resnet": lambda _: image_speed.guard("timm/resnet50.a1_in1k"),
         "vit": lambda _: image_speed.guard("google/vit-base-patch16-224"),
         "audit": text_speed.audit,

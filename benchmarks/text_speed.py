@@ -1,14 +1,18 @@
 """The text rows of the speed benchmark."""
 
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -20,12 +24,14 @@ from drr.text import TextGuard
 from drr.text.attacks import attack
 from drr.text.victims import TransformersVictim
 from drr_lab.moderation import filters
+from drr_lab.reporting import hardware
 from drr_lab.text import data
 from drr_lab.text.bench import READY_MADE_VICTIM, Bench
 from drr_rivals.timing import Way, compare, seconds
 
 # What a guard asks depends on what is usual in its traffic, so each is fitted on the kind that it is timed on.
 FIT_ROWS, CALIBRATION_ROWS = 400, 40
+_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 _BARE_SCAN = """
 import sys, torch, transformers
 texts, name = open(sys.argv[1]).read().splitlines(), sys.argv[2]
@@ -53,7 +59,7 @@ def reviews(folder: Path | None) -> dict[str, Any]:
     bare, monitor = _bare(bench.victim), _full_monitor(guard)
     checks: dict[str, Way] = {"guard": guard.check, "monitored": monitor.check, "victim_in_guard": bench.victim}
     return {
-        "batches": compare(bare, checks, _batches(texts, 32, 4)),
+        "batches": compare(bare, checks | {"without_onednn": partial(_as_on_intel, guard)}, _batches(texts, 32, 4)),
         "one": compare(bare, checks, _batches(texts[200:], 1, 30)),
         "attacked": compare(bare, {"guard": guard.check}, _batches(attacked, 32, 2)),
         "explain": compare(bare, {"guard": guard.explain}, _batches(texts[300:], 4, 3)),
@@ -62,10 +68,15 @@ def reviews(folder: Path | None) -> dict[str, Any]:
     }
 
 
+def avx2(folder: Path | None) -> dict[str, Any]:
+    """DistilBERT on SST-2 again, in a new process whose kernels are held to AVX2."""
+    with patch.dict(os.environ, _AVX2), ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_distilbert_on, "sst2", folder).result()
+
+
 def news(folder: Path | None) -> dict[str, Any]:
     """The same DistilBERT, on longer texts."""
-    rows = data.load("ag_news", _source(folder, "ag_news"))
-    return _checks(TransformersVictim.from_pretrained(READY_MADE_VICTIM), rows.train.texts, rows.test.texts)
+    return _distilbert_on("ag_news", folder)
 
 
 def tweets(folder: Path | None) -> dict[str, Any]:
@@ -124,11 +135,13 @@ def _fitted(victim: Any, texts: list[str], harmful: str | None = None) -> TextGu
     return guard.calibrate(texts[FIT_ROWS : FIT_ROWS + CALIBRATION_ROWS])
 
 
-def _checks(victim: TransformersVictim, usual: list[str], texts: list[str]) -> dict[str, Any]:
-    checks = {"guard": _fitted(victim, usual).check}
+def _distilbert_on(name: str, folder: Path | None) -> dict[str, Any]:
+    victim, rows = TransformersVictim.from_pretrained(READY_MADE_VICTIM), data.load(name, _source(folder, name))
+    checks = {"guard": _fitted(victim, rows.train.texts).check}
     return {
-        "batches": compare(_bare(victim), checks, _batches(texts, 32, 3)),
-        "one": compare(_bare(victim), checks, _batches(texts[200:], 1, 20)),
+        "hardware": hardware(victim.device),
+        "batches": compare(_bare(victim), checks, _batches(rows.test.texts, 32, 3)),
+        "one": compare(_bare(victim), checks, _batches(rows.test.texts[200:], 1, 20)),
     }
 
 
@@ -139,6 +152,11 @@ def _batches(texts: Sequence[str], size: int, count: int) -> list[list[str]]:
 
 def _bare(victim: TransformersVictim) -> list[Way]:
     return [partial(_sorted_passes, victim, size) for size in (4, 16)]
+
+
+def _as_on_intel(guard: TextGuard, texts: list[str]) -> None:
+    with patch("drr.models.onednn._is_amd", lambda: False):
+        guard.check(texts)
 
 
 def _full_monitor(guard: TextGuard) -> drr.Monitor:

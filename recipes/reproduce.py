@@ -46,6 +46,8 @@ def commands(options: argparse.Namespace) -> Iterator[tuple[str, list[object]]]:
         yield into_folder(
             f"peers_{name}", "benchmarks/peers.py", "--dataset", name, *given(neighbors=options.neighbors)
         )
+    for name in ("sst2", "cifar10"):
+        yield into_folder(f"weights_{name}", "recipes/weights.py", name)
     yield into_file("speed", "benchmarks/speed.py", *data)
     yield into_file("serving", "benchmarks/serving.py", "--per-round", 96, "--requests", 1000)
     yield into_file("streaming", "benchmarks/streaming.py", "--rows", 128)

@@ -4,6 +4,7 @@ from drr_lab.tables.markdown import read, table
 
 _VICTIMS = {
     "reviews": "DistilBERT, SST-2",
+    "avx2": "The same, with AVX2 alone",
     "news": "DistilBERT, AG News",
     "tweets": "toxic-bert, tweets",
     "light": "TF-IDF, SMS, `light=True`",
@@ -58,6 +59,10 @@ def other_costs() -> str:
         [
             "The victim's own pass in the guard, beside the bare one",
             f"{reviews['batches']['victim_in_guard']['times_bare']}x",
+        ],
+        [
+            "The guard in batches, with that pass as slow as the bare one",
+            f"{reviews['batches']['without_onednn']['times_bare']:.1f}x",
         ],
         [f"`audit`, given {audit['texts']:,} texts", f"{audit['seconds']} s"],
         [
