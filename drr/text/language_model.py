@@ -111,7 +111,7 @@ class LanguageModel:
     def _tokens(self, windows: Any, of_states: OfStates | None) -> list[Iterator[tuple[float, Any]]]:
         """For each window, the surprise and the state of each token."""
         rows = [torch.tensor(ids) for ids in windows["input_ids"]]
-        tokens = {}
+        tokens: dict[int, Iterator[tuple[float, Any]]] = {}
         for group in by_length([len(row) for row in rows], self._device.type):
             padded = nn.utils.rnn.pad_sequence([rows[i] for i in group], batch_first=True, padding_value=-1)
             padded = padded.to(self._device)

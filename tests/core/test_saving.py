@@ -46,7 +46,12 @@ def test_a_loaded_guard_gives_the_same_results_and_remembers_fit(guard, folder):
 
 @pytest.mark.parametrize(
     ("name", "victim"),
-    [("format-1-rows", linear_victim), ("format-1-text", text_victim), ("format-2-text", keyword_victim)],
+    [
+        ("format-1-rows", linear_victim),
+        ("format-1-text", text_victim),
+        ("format-2-text", keyword_victim),
+        ("format-2-text-surprise", text_victim),
+    ],
 )
 def test_a_guard_saved_by_a_release_still_opens(name, victim):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
