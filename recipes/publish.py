@@ -28,3 +28,4 @@ if __name__ == "__main__":
     for path in PAGES:
         path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
     compare_modalities.plot(FIGURES / "modalities.png")
+    peers.plot_cost(FIGURES / "cost.png")

@@ -20,6 +20,12 @@ from drr_lab.tables.markdown import (
 _METHODS = ("hvr", "hlr", "drr")
 _BASELINES = ("max_softmax", "feature_squeezing")
 _HARMLESS_COLUMNS = ("Flagged: as they are", "noise of 4/255", "JPEG 90", "10% brighter", "noise of 12/255")
+_WEIGHTINGS = {
+    "default": "Default",
+    "ungated": "Every input followed up",
+    "best": "Best on these attacks",
+    "own": "Best on its own swaps",
+}
 _GUARD_COLUMNS = ["Default guard (95% interval)", "Its TPR at 10% / 5% FPR"]
 
 
@@ -139,6 +145,21 @@ def signals() -> str:
                 [title, f"`{name}`", f"{alone:.3f}", f"{mean(gains):+.3f}", f"{max(gains):+.3f}", f"{share:.0%}"]
             )
     return table(["Data", "Signal", "AUC alone", "Mean gain", "Largest gain", "Share of the score"], rows)
+
+
+def weights() -> str:
+    rows = []
+    for title, result in measured({"weights_sst2": "SST-2, BERT", "weights_cifar10": "CIFAR-10"}).items():
+        attacks = ", ".join(f"{ATTACK_TITLES.get(name, name)} ({count})" for name, count in result["successes"].items())
+        default = result["rows"]["default"]["weights"]
+        for name, row in result["rows"].items():
+            changed = ", ".join(
+                f"`{one}` {weight:g}" for one, weight in row["weights"].items() if weight != default[one]
+            )
+            aucs = " / ".join(f"{auc:.3f}" for auc in row["aucs"].values())
+            opening = f"{title}: {attacks}" * (name == "default")
+            rows.append([opening, _WEIGHTINGS[name], changed, aucs, f"{mean(row['aucs'].values()):.3f}"])
+    return table(["Data: attacks (successes)", "Guard", "Other weights", "AUC on each", "Mean"], rows)
 
 
 def _fooled(attack: Mapping[str, Any]) -> str:

@@ -23,7 +23,7 @@ def summaries() -> dict[str, Summary]:
         aucs = {"paper": mean(figure["drr"][0] if isinstance(figure, dict) else figure for figure in figures)}
         aucs |= {name: mean(cell["detectors"][name]["auc"] for cell in cells) for name in list(DETECTORS)[1:]}
         shares = {name: mean(cell["signals"][name]["share"] for cell in cells) for name in cells[0]["signals"]}
-        found[title + " (PWWS only)" * (len(cells) == 1)] = Summary(aucs, shares)
+        found[title] = Summary(aucs, shares)
     return found
 
 

@@ -1,9 +1,14 @@
 """The default guard beside its peers."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+
+from drr_lab.reporting import save_figure
 from drr_lab.tables.markdown import ATTACK_TITLES, PEER_RESULTS, measured, table
 
 TITLES = {
@@ -20,6 +25,7 @@ TITLES = {
     "gradmask": "GradMask",
     "mlmd": "MLMD",
 }
+_MARKERS = "*Pos^vD<>Xhp"
 
 
 class Duel(NamedTuple):
@@ -92,6 +98,25 @@ def wordnet() -> str:
         for attack in detectors["guard"]["attacks"]
     ]
     return table(["Data", "Attack", *(TITLES[name].strip("*") for name in columns)], rows)
+
+
+def plot_cost(path: Path) -> None:
+    """What each detector catches against what it costs, a panel for each data set."""
+    results = measured(PEER_RESULTS)
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    names = list(TITLES)
+    marks = {}
+    for place, (title, result) in enumerate(results.items(), 1):
+        axes = figure.add_subplot(2, 3, place, title=title, xscale="log", ylim=(0, 104))
+        axes.xaxis.set(major_formatter="{x:g}x", minor_formatter=NullFormatter())
+        for name, entry in result["detectors"].items():
+            caught = 100 * mean(cell["tpr_at_5_fpr"] for cell in entry["attacks"].values())
+            look = {"marker": _MARKERS[names.index(name)], "color": f"C{names.index(name)}", "s": 70}
+            marks[TITLES[name].strip("*").replace("`", "")] = axes.scatter(entry["times_bare"], caught, **look)
+    figure.legend(marks.values(), marks, loc="outside right center", frameon=False)
+    figure.supxlabel("Time, as a multiple of the bare victim's")
+    figure.supylabel("Attacks caught at 5% false alarms, %")
+    save_figure(figure, path)
 
 
 def _title(name: str, entry: Mapping[str, Any]) -> str:
