@@ -6,6 +6,8 @@ from typing import NamedTuple
 from drr_lab.tables.markdown import TEXT_RESULTS, VISION_RESULTS, measured, table
 
 DETECTORS = {"paper": "The paper", "drr": "Our DRR", "max_softmax": "Max softmax", "guard": "Default guard"}
+# Fewer successes than this say too little to count in a mean.
+_ENOUGH = 20
 
 
 class Summary(NamedTuple):
@@ -18,12 +20,12 @@ class Summary(NamedTuple):
 def summaries() -> dict[str, Summary]:
     found = {}
     for title, result in measured(TEXT_RESULTS | VISION_RESULTS).items():
-        cells = [attack for attack in result["attacks"].values() if attack.get("published")]
+        cells = [one for one in result["attacks"].values() if one.get("published") and one["successes"] >= _ENOUGH]
         figures = (cell["published"] for cell in cells)
         aucs = {"paper": mean(figure["drr"][0] if isinstance(figure, dict) else figure for figure in figures)}
         aucs |= {name: mean(cell["detectors"][name]["auc"] for cell in cells) for name in list(DETECTORS)[1:]}
         shares = {name: mean(cell["signals"][name]["share"] for cell in cells) for name in cells[0]["signals"]}
-        found[title] = Summary(aucs, shares)
+        found[title + " (PWWS only)" * (len(cells) == 1)] = Summary(aucs, shares)
     return found
 
 
