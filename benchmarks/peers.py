@@ -13,7 +13,7 @@ from drr_lab.tables import peers as tables
 from drr_lab.vision.settings import PAPER_DATA_SETS
 from drr_rivals.contest import Rows, contest
 
-# For each attack, how many successes: on development rows, and on test rows. Those on DistilBERT's are stored.
+# For each attack, how many successes: on development rows, and on test rows. SST-2's test attacks are stored.
 TEXT_ATTACKS = {
     "sst2": {
         "pwws": (40, 200),
@@ -23,7 +23,7 @@ TEXT_ATTACKS = {
         "homoglyph": (0, 150),
         "masked_lm": (0, 50),
     },
-    "ag_news": {"pwws": (20, 60)},
+    "ag_news": {"pwws": (40, 200)},
 }
 TRAINING_IMAGES = 10_000
 NOISY_IMAGES = 500

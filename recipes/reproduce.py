@@ -42,7 +42,7 @@ def commands(options: argparse.Namespace) -> Iterator[tuple[str, list[object]]]:
     outside = given(hatecheck=options.hatecheck, hatemoji=options.hatemoji)
     for name in ("tweets", "sms", "german"):
         yield into_file(f"moderation_{name}", "recipes/moderation.py", name, *data, *outside * (name == "tweets"))
-    for name in ("sst2", "ag_news", *PAPER_DATA_SETS):
+    for name in ("sst2", *PAPER_DATA_SETS):
         yield into_folder(
             f"peers_{name}", "benchmarks/peers.py", "--dataset", name, *given(neighbors=options.neighbors)
         )

@@ -14,7 +14,6 @@ VISION_RESULTS = {
 }
 PEER_RESULTS = {
     "peers_sst2": "SST-2, DistilBERT",
-    "peers_ag_news": "AG News, MiniLM",
     **{name.replace("vision", "peers"): title for name, title in VISION_RESULTS.items()},
 }
 ATTACK_TITLES = {
