@@ -12,7 +12,7 @@ from drr_lab.reporting import save_figure
 from drr_lab.tables.markdown import ATTACK_TITLES, PEER_RESULTS, measured, table
 
 TITLES = {
-    "guard": "**Default guard**",
+    "guard": "Default guard",
     "with_wordnet": "With `wordnet=True`",
     "max_softmax": "Max softmax",
     "mahalanobis": "Mahalanobis",
@@ -97,7 +97,7 @@ def wordnet() -> str:
         if "with_wordnet" in (detectors := result["detectors"])
         for attack in detectors["guard"]["attacks"]
     ]
-    return table(["Data", "Attack", *(TITLES[name].strip("*") for name in columns)], rows)
+    return table(["Data", "Attack", *(TITLES[name] for name in columns)], rows)
 
 
 def plot_cost(path: Path) -> None:
@@ -112,7 +112,7 @@ def plot_cost(path: Path) -> None:
         for name, entry in result["detectors"].items():
             caught = 100 * mean(cell["tpr_at_5_fpr"] for cell in entry["attacks"].values())
             look = {"marker": _MARKERS[names.index(name)], "color": f"C{names.index(name)}", "s": 70}
-            marks[TITLES[name].strip("*").replace("`", "")] = axes.scatter(entry["times_bare"], caught, **look)
+            marks[TITLES[name].replace("`", "")] = axes.scatter(entry["times_bare"], caught, **look)
     figure.legend(marks.values(), marks, loc="outside right center", frameon=False)
     figure.supxlabel("Time, as a multiple of the bare victim's")
     figure.supylabel("Attacks caught at 5% false alarms, %")
