@@ -111,8 +111,9 @@ def plot_cost(path: Path) -> None:
         axes.xaxis.set(major_formatter="{x:g}x", minor_formatter=NullFormatter())
         for name, entry in result["detectors"].items():
             caught = 100 * mean(cell["tpr_at_5_fpr"] for cell in entry["attacks"].values())
-            look = {"marker": _MARKERS[names.index(name)], "color": f"C{names.index(name)}", "s": 70}
-            marks[TITLES[name].replace("`", "")] = axes.scatter(entry["times_bare"], caught, **look)
+            kind = names.index(name)
+            mark = axes.scatter(entry["times_bare"], caught, 70, f"C{kind}", marker=_MARKERS[kind])
+            marks[TITLES[name].replace("`", "")] = mark
     figure.legend(marks.values(), marks, loc="outside right center", frameon=False)
     figure.supxlabel("Time, as a multiple of the bare victim's")
     figure.supylabel("Attacks caught at 5% false alarms, %")
