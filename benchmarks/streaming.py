@@ -29,7 +29,7 @@ _LAUNCHER = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == 'darwin' else 1024))"
 )
-_FREE_VICTIM = "def victim(texts):\n    return [[0.0, len(text) / 10] for text in texts]\n"
+_FREE_VICTIM = "def victim(texts):\n    return [[0.0, len(text) % 7 - 3.5] for text in texts]\n"
 
 
 def scan(guard: list[str], count: int, source: Path, out: Path) -> dict[str, float]:
