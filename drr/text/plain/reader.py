@@ -17,9 +17,11 @@ KEYS = 2**17
 _CHUNK = re.compile(r"\S+")
 _LINK = re.compile(r"\W*(https?://|www\.)\S+\.\S+|[\w.+-]{1,64}@\w+\.\w{2,}\S*")
 _NUMBER = re.compile(r"^\d{2,}")  # wordfreq lists "21st" as "00st".
+_REPEATED = re.compile(r"(.)\1+")
 _EDGES = "\"'.,;:!?()[]-\u2018\u2019\u201c\u201d\u201e\u2026\u2013\u2014@#"
 # Longer stretches are read in parts, which bounds what is cached.
 _LONGEST_STRETCH = 400
+_MOST_SPLITS = 4
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,11 @@ class Reader:
 
     def _may_go_on(self, words: list[str], at: int) -> bool:
         """Whether a word may run across the space after this one. Reading the two sides apart is far quicker."""
-        before, word, after = words[at - 1], words[at], words[at + 1][:2]
+        word, after = words[at], words[at + 1][:2]
         is_plain = len(word) > 1 and after and self._lexicon.alphabet.issuperset(word + after)
-        return not is_plain or any(start + after in self._lexicon.prefix_costs for start in (word, before + word))
+        starts = ("".join(words[first : at + 1]) + after for first in range(max(at - _MOST_SPLITS, 0), at + 1))
+        spellings = (spelling for start in starts for spelling in (start, _REPEATED.sub(r"\1", start)))
+        return not is_plain or any(spelling in self._lexicon.prefix_costs for spelling in spellings)
 
     def _is_suspect(self, chunk: str, word: str) -> bool:
         if word.isdigit() or not any(each.isalnum() or each in "@$" for each in chunk):
