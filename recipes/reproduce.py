@@ -55,6 +55,7 @@ def commands(options: argparse.Namespace) -> Iterator[tuple[str, list[object]]]:
 
 def parser() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("names", nargs="*", help="only the results whose names start so, such as vision or text_sst2")
     options.add_argument("--data", type=Path, help="instead of the hub: a folder that holds a data set per name")
     options.add_argument("--photographs", type=Path, default=Path("photographs"), help="the NIPS 2017 folder")
     options.add_argument("--neighbors", type=Path, help="the Genetic attack's neighbour lists, for the text peers")
@@ -67,7 +68,10 @@ def parser() -> argparse.ArgumentParser:
 
 if __name__ == "__main__":
     chosen, failed = parser().parse_args(), []
-    for result, (script, *words) in commands(chosen):
+    wanted = {name: words for name, words in commands(chosen) if name.startswith(tuple(chosen.names) or "")}
+    if not wanted:
+        raise SystemExit(f"No result starts so. They are {', '.join(dict(commands(chosen)))}.")
+    for result, (script, *words) in wanted.items():
         if chosen.list or not (chosen.out / f"{result}.json").exists():
             print(shlex.join(["python", *map(str, (script, *words))]), flush=True)
             if not chosen.list and subprocess.call([sys.executable, REPOSITORY / str(script), *map(str, words)]):

@@ -21,6 +21,7 @@ from drr_lab.vision.settings import PAPER_DATA_SETS
 
 FACTORS = (0.5, 1.0, 2.0)
 TEXT_ATTACKS = ("pwws", "pwws_confident", "masked_lm")
+IMAGE_ATTACKS = ("deepfool-l2", "deepfool-overshoot", "fgsm-8", "pgd-2")
 OWN_TEXTS = 150
 Weights = Mapping[str, float]
 
@@ -93,19 +94,23 @@ def on_text(source: str | None) -> dict[str, Any]:
 
 def on_images(name: str, source: str | None) -> dict[str, Any]:
     from drr_lab.vision.bench import Bench
-    from drr_lab.vision.guards import default_guard
+    from drr_lab.vision.guards import default_guard, guard_with_pixel_drr
 
-    bench = Bench(name, source=source)
-    search = Search(
-        default_guard(bench), list(bench.negatives("calibration")), list(bench.negatives("development")), "sensitivity"
+    bench = Bench("sample", "quick") if name == "sample" else Bench(name, source=source)
+    usual, benign = list(bench.negatives("calibration")), list(bench.negatives("development"))
+    attacks = {attack: list(bench.attacked(attack, "development").images) for attack in IMAGE_ATTACKS}
+    attacks = {attack: images for attack, images in attacks.items() if images}
+    report, on_pixels = (
+        Search(build(bench), usual, benign, "sensitivity").report(attacks)
+        for build in (default_guard, guard_with_pixel_drr)
     )
-    attacks = ("deepfool-l2", "deepfool-overshoot", "fgsm-8", "pgd-2")
-    return search.report({attack: list(bench.attacked(attack, "development").images) for attack in attacks})
+    report["rows"]["pixels"] = on_pixels["rows"]["default"]
+    return report
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", choices=["sst2", *PAPER_DATA_SETS])
+    parser.add_argument("dataset", choices=["sst2", *PAPER_DATA_SETS, "sample"])
     parser.add_argument("--data", type=Path, help="instead of the hub: a folder that holds a data set per name")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="folder for the JSON (default: runs)")
     options = parser.parse_args()

@@ -25,6 +25,7 @@ _WEIGHTINGS = {
     "ungated": "Every input followed up",
     "best": "Best on these attacks",
     "own": "Best on its own swaps",
+    "pixels": "With Table I's DRR in the place of its own",
 }
 _GUARD_COLUMNS = ["Default guard (95% interval)", "Its TPR at 10% / 5% FPR"]
 

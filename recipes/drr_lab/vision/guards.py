@@ -12,6 +12,7 @@ from drr.core.overlap import digest
 from drr.guard import judge_of
 from drr.signals import Reconstruction
 from drr.vision import Embedding, ImageGuard, Pixels, Strided
+from drr.vision.signals import default_signals
 from drr.vision.witness import Witness
 from drr_lab.vision.bench import Bench
 
@@ -20,7 +21,19 @@ TEMPERATURE = 4.0
 
 
 def default_guard(bench: Bench) -> ImageGuard:
-    guard = ImageGuard(bench.victim, embedding=_embedding(bench))
+    return _ready(bench, ImageGuard(bench.victim, embedding=_embedding(bench)))
+
+
+def guard_with_pixel_drr(bench: Bench) -> ImageGuard:
+    """The default guard, with Table I's DRR in the place of its own."""
+    signals = [
+        paper_signal(bench, "drr").weighted(**signal.weights) if isinstance(signal, Reconstruction) else signal
+        for signal in default_signals(None if _embedding(bench) else Pixels(16))
+    ]
+    return _ready(bench, ImageGuard(bench.victim, signals))
+
+
+def _ready(bench: Bench, guard: ImageGuard) -> ImageGuard:
     return guard.fit(bench.training()[0][: bench.profile.fitting_rows]).calibrate(bench.rows("calibration")[0], FPR)
 
 
@@ -39,11 +52,16 @@ def _embedding(bench: Bench) -> str | None:
     return None if bench.name == "sample" else Embedding.model
 
 
-def paper_guard(bench: Bench, method: str, temperature: float = TEMPERATURE) -> ImageGuard:
-    """A guard whose one signal is the pixel reconstruction error of `method`, trained on all training rows."""
+def paper_guard(bench: Bench, method: str) -> ImageGuard:
+    guard = ImageGuard(bench.victim, [paper_signal(bench, method)])
+    return guard.fit(bench.training()[0][:500]).calibrate(bench.rows("calibration")[0], FPR)
+
+
+def paper_signal(bench: Bench, method: str) -> Reconstruction:
+    """The pixel reconstruction error of `method`, trained on all training rows."""
     # VGG-16 needs more steps than a CPU can give it.
     network = bench.network if bench.profile.full_width else Strided()
-    objective = Objective(method, temperature, bench.data.margin, bench.data.fidelity, bench.data.counterexamples)
+    objective = Objective(method, TEMPERATURE, bench.data.margin, bench.data.fidelity, bench.data.counterexamples)
     signal = _Pretrained(Pixels(), network, objective, bench.profile.schedule)
     images = bench.training()[0]
 
@@ -53,7 +71,7 @@ def paper_guard(bench: Bench, method: str, temperature: float = TEMPERATURE) -> 
 
     state = bench.cached(f"{method}.{digest(repr(signal).encode()):08x}", trained)
     signal.restore({key: tensor.to(bench.device) for key, tensor in state.items()})
-    return ImageGuard(bench.victim, [signal]).fit(images[:500]).calibrate(bench.rows("calibration")[0], FPR)
+    return signal
 
 
 def autoencoder_of(guard: ImageGuard) -> Autoencoder:
