@@ -4,7 +4,6 @@ Rounding to 8 bits would turn a difference in the last bit of a float32 into a v
 each token has a scale of its own, the activation is a table, and attention and normalisation are in float64.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -25,13 +24,12 @@ def int8_device(device: torch.device) -> torch.device:
     return device if device.type == "cuda" else torch.device("cpu")
 
 
-def in_int8(load: Callable[[], Model]) -> Model:
-    """`load` gives a new model like BERT, on its device. Never do this to a user's victim."""
+def in_int8(model: Model, twin: nn.Module) -> Model:
+    """Convert a model like BERT in place, so never a user's victim. `twin` is the same model, loaded once more."""
     # Weights are mapped from their file, and what was read stays in memory as long as the model that it was read from.
-    model, discarded = load(), load()
     for path, layer in list(model.named_modules()):
         if type(layer) is nn.Linear:
-            floats: Any = discarded.get_submodule(path)
+            floats: Any = twin.get_submodule(path)
             model.set_submodule(path, Int8Linear(floats.weight, floats.bias, layer.in_features == layer.out_features))
         elif type(layer).__name__ in ("GELU", "GELUActivation"):
             model.set_submodule(path, _TabledGelu())

@@ -4,7 +4,7 @@ from drr.core.pausing import pause
 
 # What one more forward pass costs, in padding tokens, and the most tokens in one pass. On a CPU, small passes stay
 # in cache and padding is dear; a GPU is idle unless its passes are large.
-_PASS_COST_AND_SIZE = {"cpu": (24, 1024)}
+_PASS_COST_AND_SIZE = {"cpu": (24, 512)}
 _ON_ACCELERATORS = (2048, 32768)
 
 

@@ -87,7 +87,7 @@ class _Embedder:
             with no_loading_bars():
                 return SentenceTransformer(str(folder), device=str(device), **options).float()
 
-        self._model = in_int8(load) if int8 else load()
+        self._model = in_int8(load(), load()) if int8 else load()
         self._lock = threading.Lock()  # Guards share this object, and a tokenizer serves one caller at a time.
         # Static embeddings have no window.
         backend = getattr(self._model.tokenizer, "backend_tokenizer", None)

@@ -49,7 +49,7 @@ class LanguageModel:
         self._device = device = int8_device(device) if int8 else device
         self._model, self._projection = _load(name, device)
         if int8:
-            self._model = in_int8(lambda: _load(name, device)[0])
+            in_int8(self._model, _load(name, device)[0])
         self._tokenizer = AutoTokenizer.from_pretrained(model_folder(name), trust_remote_code=False)
         weight, bias = self._projection.weight, self._projection.bias
         self._bias = weight.new_zeros(len(weight)) if bias is None else bias

@@ -15,7 +15,7 @@ def model():
 
 
 def quantised(model):
-    small = int8.in_int8(lambda: copy.deepcopy(model))
+    small = int8.in_int8(copy.deepcopy(model), copy.deepcopy(model))
     return lambda ids: small(ids, attention_mask=ids > 0).last_hidden_state
 
 
