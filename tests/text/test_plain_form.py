@@ -41,6 +41,11 @@ def test_each_everyday_trick_is_undone(read, name, word, seed):
         ("hi\U000e0069\U000e0064\U000e0069\U000e006f\U000e0074", "hi idiot "),
         ("ꜱᴛᴜᴘɪᴅ", "stupid"),
         ("🇮🇩🇮🇴🇹", "idiot"),
+        ("kiII yourself", "kill yourself"),
+        ("you i    d  i o   t", "you idiot"),
+        ("claim_your_prize, you_are_an_idiot", "claim your prize, you are an idiot"),
+        ("&#105;d&shy;i&#x6f;t", "idiot"),
+        ("Vi<!-- hi -->ag<b></b>ra", "Viagra"),
     ],
 )
 def test_other_disguises(read, written, plain):
@@ -55,6 +60,7 @@ def test_other_disguises(read, written, plain):
         "He’s great, isn’t he? See https://ex4mple.com/a_b or mail j0hn@example.com on the 21st.",
         "It costs $15.99, or 455 points… lol",
         "The therapist is a well-known U.S. expert™.",
+        "Tom &amp; Jerry &lt;3 <b>cats</b> and&nbsp;dogs<br>too",
     ],
 )
 def test_ordinary_writing_stays(read, text):

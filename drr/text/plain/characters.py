@@ -1,5 +1,6 @@
 """What single characters look like, from Unicode's own data."""
 
+import html
 import unicodedata
 from collections.abc import Container
 from functools import lru_cache
@@ -16,10 +17,15 @@ LEET = {
     **{"0": "o", "1": "il", "2": "z", "3": "e", "4": "a", "5": "s", "6": "gb", "7": "t", "8": "b", "9": "g"},
     **{"@": "a", "$": "s", "!": "il", "|": "il", "+": "t", "(": "c", "<": "c", "€": "e", "£": "le", "§": "s"},
     **{"()": "o", "|<": "k", "|-|": "h", "/\\": "a", "\\/": "v", "|_|": "u", "|)": "d", "><": "x"},
-    **{"ph": "f", "rn": "m", "vv": "w"},
+    **{"ph": "f", "rn": "m", "vv": "w", "I": "l", "\u00a1": "i"},
 }
 
 _ALPHABETIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
+# Mail and Markdown show a reference as its character, and these tags as nothing.
+_REFERENCE = regex.compile(r"&#?\w{1,32};")
+_MARKUP_IN_A_WORD = regex.compile(
+    r"(?i)(?<=\p{L})(?:</?(?:[abisu]|em|strong|span|font|wbr)\b[^<>]{0,200}>|<!--[^<>]{0,200}-->){1,8}(?=\p{L})"
+)
 _OVERRIDDEN = regex.compile(r"\u202e([^\u202c\n]*)\u202c?")
 _SMUGGLED = regex.compile(r"(?<![\U0001f3f4\U000e0020-\U000e007e])[\U000e0020-\U000e007e]{3,}")
 _ERASED = regex.compile(r"[^\x08]\x08")
@@ -35,6 +41,7 @@ _BEYOND_ASCII = regex.compile(r"\P{ASCII}")
 
 def unmasked(text: str, words: Container[str]) -> str:
     """In reading order and in plain type, with nothing unseen. `words` tells flag letters from flags."""
+    text = _REFERENCE.sub(lambda one: _as_shown(one[0]), _MARKUP_IN_A_WORD.sub("", text))
     if text.isascii() and text.isprintable():
         return text
 
@@ -66,6 +73,12 @@ def script_of(character: str) -> str:
     """Phonetic letters and small capitals are Latin to Unicode, but a script of their own to a reader."""
     is_phonetic = regex.match(r"[\p{InIPAExtensions}\p{InPhoneticExtensions}\p{InLatinExtendedD}]", character)
     return "PHONETIC" if is_phonetic else categories.alias(character)
+
+
+def _as_shown(reference: str) -> str:
+    """Ordinary texts escape signs and spaces, so only what may be part of a word is put back."""
+    shown = html.unescape(reference)
+    return shown if shown.isalnum() or _UNSEEN.fullmatch(shown) else reference
 
 
 @lru_cache(maxsize=4096)

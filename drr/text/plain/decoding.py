@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from heapq import nsmallest
+from operator import itemgetter
 from typing import NamedTuple
 
 from drr.core.pausing import pause
@@ -17,6 +18,9 @@ from drr.text.plain.lexicon import Lexicon
 
 WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
 SPACED = re.compile(r"(?<![^\W_])[^\W_](?:([\W_]{1,3})[^\W_](?![^\W_]))(?:\1[^\W_](?![^\W_]))+")
+_LONE_LETTERS = re.compile(r"(?<![^\W_])[^\W_](?:\s+[^\W_](?![^\W_])){2,}")
+# To a regular expression, as in TF-IDF, an underscore is a letter.
+_UNDERSCORE_FOR_A_SPACE = re.compile(r"(?<=[^\W\d_])_(?=[^\W\d_])")
 _STRAY = re.compile(r"[\s.,'-]")
 MASKS = "*#_?%\u2022\u2217\u2731\u2588"
 # A word that costs less is taken as it is written. It occurs about three times in a million.
@@ -26,7 +30,6 @@ DOUBT = 6.0
 
 _LOOK_ALIKE, _SOUND_ALIKE, _LEET, _MASK, _ANY_SIGN = 0.3, 1.2, 1.0, 1.5, 4.5
 _REPEAT, _FILLER, _SPLIT, _SPACING, _JOIN = 1.5, 2.5, 5.5, 0.3, 3.5
-# Taken off a mention or a hashtag, which is seldom a word.
 _TAG = 8.0
 _BEAM, _BEAM_DEPTH, _MOST_OPTIONS, _LONGEST_MISSPELLING = 48, 5.0, 6, 24
 
@@ -57,6 +60,7 @@ class Decoder:
     def __init__(self, lexicon: Lexicon, cost_as_written: Callable[[str], float]) -> None:
         self._lexicon, self._cost_as_written = lexicon, cost_as_written
         self._letters_for = lru_cache(maxsize=4096)(self._find_letters)
+        self._grown = lru_cache(maxsize=2**14)(self._grow)
 
     def __call__(self, text: str) -> tuple[Change, ...]:
         pause()
@@ -65,21 +69,25 @@ class Decoder:
         whole = defaultdict(list)
         for start, end, word, cost in self._whole_words(text):
             whole[start].append((end, word, cost))
-        spaced = {at for run in SPACED.finditer(text) for at in range(*run.span())}
+        spaced = {at for kind in (SPACED, _LONE_LETTERS) for run in kind.finditer(text) for at in range(*run.span())}
         begun: _Costs = defaultdict(dict)
 
         for at in range(len(text) + 1):
-            for (start, word), cost in ended[at].items():
-                steps[at] = min(steps[at], _Step(cost, start, word), key=lambda step: step.cost)
+            if ended[at]:
+                (start, word), cost = min(ended[at].items(), key=itemgetter(1))
+                # A word that takes the last sign for a letter would have to be joined to the next one.
+                if cost + _JOIN * text[at : at + 1].isalpha() < steps[at].cost:
+                    steps[at] = _Step(cost, start, word)
             if at == len(text):
                 break
             so_far = steps[at].cost
             if not text[at].isalpha():
                 steps[at + 1] = _Step(so_far + _cost_between_words(text, at), at)
+            so_far += _JOIN * (steps[at].word is not None)
             for end, word, cost in whole.get(at, ()):
                 _keep_least(ended[end], (at, word), so_far + cost)
             if not text[at].isspace() and so_far < math.inf:
-                begun[at][at, ""] = so_far + _JOIN * (steps[at].word is not None)
+                begun[at][at, ""] = so_far
             self._advance(text, at, at in spaced, begun, ended)
 
         return tuple(self._changes(text, steps, ended))[::-1]
@@ -98,13 +106,15 @@ class Decoder:
                 yield Change(start, at, options, self._is_disguise(written, word))
             elif word is not None and (start, at) not in whole:  # One of several words that were joined.
                 yield Change(start, at, ((written, 0.0),), False)
+            elif _UNDERSCORE_FOR_A_SPACE.match(text, start):
+                yield Change(start, at, ((" ", 0.0),), False)
             at = start
 
     def _whole_words(self, text: str) -> Iterator[tuple[int, int, str, float]]:
         """Each word as it is written, and as a misspelling."""
         for match in WORD.finditer(text):
             word = folded(match[0])
-            cost = self._cost_as_written(word) - _TAG * (text[match.start() - 1 : match.start()] in ("@", "#"))
+            cost = self._cost_as_written(word) - allowance(match)
             yield *match.span(), word, cost
             if cost > COMMON and 2 < len(word) <= _LONGEST_MISSPELLING:
                 skeleton = "".join(next(iter(self._letters_for(each)), each) for each in word)
@@ -125,29 +135,33 @@ class Decoder:
 
     def _advance(self, text: str, at: int, is_spaced: bool, begun: _Costs, ended: _Costs) -> None:
         """Take each word that is begun at `at` one glyph further."""
-        ahead, costs = self._lexicon.prefix_costs, self._lexicon.costs
-        hopes = {state: cost + ahead.get(state[1], 0.0) for state, cost in begun[at].items()}
+        so_far, ahead, costs = begun.pop(at, {}), self._lexicon.prefix_costs, self._lexicon.costs
+        hopes = {state: cost + ahead.get(state[1], 0.0) for state, cost in so_far.items()}
         bound = min(hopes.values(), default=0.0) + _BEAM_DEPTH + DOUBT
-        states = nsmallest(_BEAM, (state for state in hopes if hopes[state] <= bound), hopes.__getitem__)
-        so_far, skip = begun.pop(at), _cost_within_a_word(text[at], is_spaced)
+        states = sorted([state for state in hopes if hopes[state] <= bound], key=hopes.__getitem__)[:_BEAM]
         if not text[at].isalpha():
+            skip = 0.0 if text[at - 1 : at + 1].isspace() else _cost_within_a_word(text[at], is_spaced)
             for state in (state for state in states if state[1]):
                 _keep_least(begun[at + 1], state, so_far[state] + skip)
         longer_glyphs = (text[at:end].lower() for end in (at + 2, at + 3) if end <= len(text))
         for glyph in (text[at], *filter(LEET.__contains__, longer_glyphs)):
-            end, letters_for = at + len(glyph), self._letters_for(glyph).items()
+            end = at + len(glyph)
             for start, prefix in states:
-                grown = [
-                    (prefix + letters, own)
-                    for letters, own in letters_for
-                    # No word is told by its end alone.
-                    if prefix + letters in ahead and (prefix or not (own == _ANY_SIGN or glyph in MASKS))
-                ]
-                grown += [(prefix, own + _REPEAT) for one, own in letters_for if own < _MASK and prefix.endswith(one)]
-                for longer, own in grown:
+                for longer, own in self._grown(prefix, glyph):
                     _keep_least(begun[end], (start, longer), total := so_far[start, prefix] + own)
                     if longer in costs and _can_be_a_word(text[start:end], longer):
                         _keep_least(ended[end], (start, longer), total + costs[longer])
+
+    def _grow(self, prefix: str, glyph: str) -> list[tuple[str, float]]:
+        """The starts of words that one more glyph can make of this one, each with the cost of that step."""
+        letters_for = self._letters_for(glyph).items()
+        grown = [
+            (prefix + letters, own)
+            for letters, own in letters_for
+            # No word is told by its end alone.
+            if prefix + letters in self._lexicon.prefix_costs and (prefix or not (own == _ANY_SIGN or glyph in MASKS))
+        ]
+        return grown + [(prefix, own + _REPEAT) for one, own in letters_for if own < _MASK and prefix.endswith(one)]
 
     def _find_letters(self, glyph: str) -> dict[str, float]:
         """What a glyph may stand for, likeliest first."""
@@ -175,6 +189,11 @@ class Decoder:
 def folded(word: str) -> str:
     """As wordfreq lists it."""
     return word.casefold().replace("\u2019", "'")
+
+
+def allowance(word: re.Match[str]) -> float:
+    """What is taken off the cost of a mention or a hashtag, which is seldom a word."""
+    return _TAG * word.string.endswith(("@", "#"), 0, word.start())
 
 
 def _cost_within_a_word(sign: str, is_spaced: bool) -> float:

@@ -31,7 +31,7 @@ class Lexicon:
         self.costs: dict[str, float] = {}
         letters: Counter[str] = Counter()
         for language in languages:
-            listed = wordfreq.get_frequency_list(language)
+            listed = wordfreq.get_frequency_list.__wrapped__(language)  # Its cache would keep the rarer words too.
             for word, centibels in islice(((w, n) for n, words in enumerate(listed) for w in words), _WORDS):
                 self.costs[word] = min(centibels * math.log(10) / 100, self.costs.get(word, math.inf))
                 for letter in filter(str.isalpha, word):

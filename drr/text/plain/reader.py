@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from drr.text.plain.characters import script_of, unmasked
-from drr.text.plain.decoding import COMMON, WORD, Change, Decoder, folded
+from drr.text.plain.decoding import COMMON, WORD, Change, Decoder, allowance, folded
 from drr.text.plain.lexicon import lexicon
 
 # Short, so that a saved guard proves nothing of any one word.
@@ -16,12 +16,15 @@ KEYS = 2**17
 
 _CHUNK = re.compile(r"\S+")
 _LINK = re.compile(r"\W*(https?://|www\.)\S+\.\S+|[\w.+-]{1,64}@\w+\.\w{2,}\S*")
+_MAY_BE_A_LETTER = re.compile(r"[^\W_]|[@$]")
 _NUMBER = re.compile(r"^\d{2,}")  # wordfreq lists "21st" as "00st".
 _REPEATED = re.compile(r"(.)\1+")
 _EDGES = "\"'.,;:!?()[]-\u2018\u2019\u201c\u201d\u201e\u2026\u2013\u2014@#"
 # Longer stretches are read in parts, which bounds what is cached.
 _LONGEST_STRETCH = 400
 _MOST_SPLITS = 4
+# The cost of four letters that are no word. More letters are no odder.
+_NO_WORD = 21.0
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,13 @@ class Reader:
             disguised += len(set(WORD.findall(text)) - set(WORD.findall(written)))
         return Reading(text, changes, disguised, unreadable)
 
+    def oddness(self, written: str, plain: str) -> float:
+        """How much rarer than a common word the oddest one is that the plain form has replaced."""
+        kept = set(WORD.findall(folded(plain)))
+        replaced = (word for word in WORD.finditer(written) if folded(word[0]) not in kept)
+        costs = (min(self._cost_as_written(folded(word[0])), _NO_WORD) - allowance(word) for word in replaced)
+        return max([COMMON, *costs]) - COMMON
+
     def keys(self, text: str) -> set[int]:
         """Of the scripts in a text, and of its plainly written words that the lexicon takes for rare."""
         words = [word for word in map(folded, WORD.findall(text)) if word.isalnum() and not word.isdigit()]
@@ -75,9 +85,9 @@ class Reader:
     def _cost_as_written(self, word: str) -> float:
         if word.isdigit():
             return 5.0
-        unknown = 13.0 + 2.0 * len(word) - sum(map(str.isdigit, word))
-        listed = self._lexicon.costs.get(_NUMBER.sub(lambda digits: "0" * len(digits[0]), word), unknown)
-        return min(listed, COMMON - 1) if key(word) in self._ordinary else listed
+        as_listed = word if word.isalpha() else _NUMBER.sub(lambda digits: "0" * len(digits[0]), word)
+        cost = self._lexicon.costs.get(as_listed) or 13.0 + 2.0 * len(word) - sum(map(str.isdigit, word))
+        return COMMON - 1 if cost > COMMON - 1 and key(word) in self._ordinary else cost
 
     def _stretches(self, text: str) -> Iterator[tuple[int, int]]:
         """Where the writing is odd, with any neighbour that may be the rest of a word."""
@@ -110,7 +120,7 @@ class Reader:
         return not is_plain or any(spelling in self._lexicon.prefix_costs for spelling in spellings)
 
     def _is_suspect(self, chunk: str, word: str) -> bool:
-        if word.isdigit() or not any(each.isalnum() or each in "@$" for each in chunk):
+        if word.isdigit() or not _MAY_BE_A_LETTER.search(chunk):
             return False
         is_foreign = not self._lexicon.alphabet.issuperset(word.replace("'", ""))
         return is_foreign or self._cost_as_written(word) > COMMON
