@@ -72,7 +72,7 @@ def fit(
     wordnet: Annotated[
         bool,
         typer.Option(
-            "--wordnet", help="Catch more thesaurus attacks on English, for a third query.", rich_help_panel=_MODELS
+            "--wordnet", help="Catch more thesaurus attacks on English, for one more query.", rich_help_panel=_MODELS
         ),
     ] = False,
     shape: Annotated[

@@ -22,6 +22,7 @@ from drr.training import Schedule
 Kind = TypeVar("Kind", bound=Signal)
 
 _NEIGHBOURS = 8
+_ODDNESS = 0.75
 
 
 def default_signals(embedder: str | View | None = None, language_model: str | None = None) -> list[Signal]:
@@ -31,7 +32,7 @@ def default_signals(embedder: str | View | None = None, language_model: str | No
     contrast = Reconstruction(view, Dense(256), objective, Schedule(steps=400), rivals=3)
     surprise = Surprise(language_model, None, swaps=True) if language_model else Surprise(int8=True, swaps=True)
     # The contrast alone rests neither on the victim's margin nor on odd words, so it repeats the others least.
-    return [Margin(), contrast.weighted(contrast=1.5), surprise, Rereading()]
+    return [Margin(), contrast.weighted(contrast=1.5), surprise, Rereading(oddness=_ODDNESS)]
 
 
 class TextGuard(Guard):
@@ -66,7 +67,7 @@ class TextGuard(Guard):
         if (signals is not None) + light + bool(embedder or language_model) > 1:
             raise ValueError("Each of signals, light, and embedder or language_model excludes the others.")
         if signals is None:
-            signals = [Margin(), Rereading()] if light else default_signals(embedder, language_model)
+            signals = [Margin(), Rereading(oddness=_ODDNESS)] if light else default_signals(embedder, language_model)
         if wordnet:
             signals = [*signals, Restoration()]
         modality = Text(victim, fit_rows, mask, classes=classes)

@@ -29,6 +29,7 @@ class Reread(NamedTuple):
     """For the plain forms."""
     disguised: Tensor
     unreadable: Tensor
+    oddness: Tensor
     passages: list[Passage | None]
 
 
@@ -37,12 +38,14 @@ class Rereading(Signal):
     """Three decisive signals against the evasions that people use. Each is 0 unless the victim's answer is in doubt.
 
     `disguise`: the plain form loses the label its lead, and some word is written in a way that no slip explains.
-    `spelling`: the plain form gets another label.
+    `spelling`: the plain form gets another label, the more so the less like a word the corrected one was.
     `passage`: a part of the text gets another label, the more so the more of the text lies outside it.
     """
 
     languages: tuple[str, ...] | None = None
     """wordfreq's codes, such as ("de", "en"). By default `fit` finds them."""
+    oddness: float = 0.0
+    """What each nat of a corrected word's rarity adds to `spelling`. Ordinary flips come from names, tags and slang."""
 
     decisive = True
 
@@ -78,7 +81,7 @@ class Rereading(Signal):
         doubts = flips | ((plain_lead < 1) & (lost > 0.5))
         return {
             "disguise": strength.where(doubts & (found.disguised > 0), _FIRST_STEP * (found.unreadable > 0)),
-            "spelling": strength * flips,
+            "spelling": (strength + self.oddness * found.oddness) * flips,
             "passage": torch.tensor([one.weight if one else 0.0 for one in found.passages]).log1p(),
         }
 
@@ -108,7 +111,9 @@ def _reread(batch: Batch[str], read: Reader) -> Reread:
     disguised, unreadable = torch.tensor(
         [[sum(one.disguised for one in own), sum(one.unreadable for one in own)] for own in readings]
     ).T
-    return Reread(plain, logits, disguised, unreadable, strongest_passages(batch, plain, floors))
+    oddness = torch.zeros(len(batch))
+    oddness[rows] = torch.tensor([read.oddness(batch.items[row], plain[row]) for row in rows])
+    return Reread(plain, logits, disguised, unreadable, oddness, strongest_passages(batch, plain, floors))
 
 
 def _choose_words(batch: Batch[str], readings: list[list[Reading]]) -> list[str]:
@@ -119,9 +124,10 @@ def _choose_words(batch: Batch[str], readings: list[list[Reading]]) -> list[str]
     ]
     places = {word: place for place, word in enumerate(dict.fromkeys(word for words in doubtful for word in words))}
     logits = batch.ask(SEAM.join([word] * len(readings[0])) for word in places)
-    plain = []
-    for row, (own, words) in enumerate(zip(readings, doubtful, strict=True)):
-        against = (-batch.lead(logits[[places[word] for word in words]], [row] * len(words))).sigmoid()
-        preference = dict(zip(words, (DOUBT * against).tolist(), strict=True))
+    asked = [places[word] for words in doubtful for word in words]
+    against = (-batch.lead(logits[asked], [row for row, words in enumerate(doubtful) for _ in words])).sigmoid()
+    plain, preferences = [], iter((DOUBT * against).tolist())
+    for own, words in zip(readings, doubtful, strict=True):
+        preference = dict(zip(words, preferences, strict=False))
         plain.append(SEAM.join(one.plain(preference.__getitem__) for one in own))
     return plain

@@ -67,3 +67,10 @@ def test_either_side_of_a_pair_is_read(tmp_path):
     assert np.array_equal(result.adversarial, [True, False])
     with pytest.raises(drr.InputError, match="not a pair"):
         guard.check(["one text"])
+
+
+def test_a_slip_that_is_no_word_counts_for_more_than_slang_or_a_hashtag_with_the_same_plain_form(guard):
+    verdicts = guard.explain(texts := ["You are a loseur", "You are a looser", "You are a #totalloser"])
+    assert all("loser" in verdict.plain for verdict in verdicts)
+    no_word, *ordinary = guard.check(texts).signals["spelling"]
+    assert all(0 < value < no_word - 3 for value in ordinary)
