@@ -40,11 +40,11 @@ def main() -> None:
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"unknown parts: {', '.join(unknown)}")
     machine = {"hardware": reporting.hardware("cuda" if torch.cuda.is_available() else "cpu"), "cores": os.cpu_count()}
+    report = json.loads(options.out.read_bytes()) if options.out.exists() else {}
     for name in options.parts or parts:
-        part = machine | parts[name](options.data) | {"made_by": reporting.MADE_BY}
-        report = json.loads(options.out.read_bytes()) if options.out.exists() else {}
-        reporting.write_json(options.out, report | {name: part})
-        print(name, json.dumps(part, indent=1))
+        report[name] = machine | parts[name](options.data) | {"made_by": reporting.MADE_BY}
+        print(name, json.dumps(report[name], indent=1), flush=True)
+    reporting.write_json(options.out, report)  # Only now, so that a stopped run is not taken for a whole one.
 
 
 if __name__ == "__main__":

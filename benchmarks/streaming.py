@@ -4,10 +4,7 @@ A real guard's models would hide a leak in a reader or writer, so each of those 
 victim that costs nothing.
 """
 
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -21,39 +18,20 @@ from drr.data import open_table
 from drr.data.writers import write_rows
 from drr.signals import Margin
 from drr.text import TextGuard
+from drr_rivals.timing import process
 
 FORMAT_PAIRS = (("csv", "csv"), ("jsonl", "parquet"), ("parquet", "jsonl"))
 
-# A child's peak counts that of the process which started it, so a small one does.
-_LAUNCHER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == 'darwin' else 1024))"
-)
 _FREE_VICTIM = "def victim(texts):\n    return [[0.0, len(text) % 7 - 3.5] for text in texts]\n"
 
 
 def scan(guard: list[str], count: int, source: Path, out: Path) -> dict[str, float]:
     rows = ({"id": number, "text": text} for number, text in enumerate(islice(cycle(SENTENCES), count)))
     write_rows(source, chunks(rows, 10_000), pa.schema({"id": pa.int64(), "text": pa.string()}), pa.schema([]))
-    command = [
-        sys.executable,
-        "-c",
-        _LAUNCHER,
-        sys.executable,
-        "-m",
-        "drr",
-        "scan",
-        *guard,
-        str(source),
-        "-o",
-        str(out),
-    ]
-    started = time.perf_counter()
-    peak = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    seconds = time.perf_counter() - started
+    seconds, peak = process(["-m", "drr", "scan", *guard, source, "-o", out])
     if (written := sum(1 for _ in open_table(out).rows)) != count:
         raise SystemExit(f"The scan wrote {written} rows of {count}.")
-    return {"rows": count, "seconds": round(seconds, 2), "peak_mib": round(peak / 2**20, 1)}
+    return {"rows": count, "seconds": round(seconds, 2), "peak_mib": round(peak, 1)}
 
 
 def tenfold(name: str, guard: list[str], count: int, formats: tuple[str, str], scratch: Path) -> dict[str, Any]:

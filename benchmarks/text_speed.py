@@ -2,8 +2,6 @@
 
 import itertools
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -27,7 +25,7 @@ from drr_lab.moderation import filters
 from drr_lab.reporting import hardware
 from drr_lab.text import data
 from drr_lab.text.bench import READY_MADE_VICTIM, Bench
-from drr_rivals.timing import Way, compare, seconds
+from drr_rivals.timing import Way, compare, process, seconds
 
 # What a guard asks depends on what is usual in its traffic, so each is fitted on the kind that it is timed on.
 FIT_ROWS, CALIBRATION_ROWS = 400, 40
@@ -39,12 +37,6 @@ tokenizer = transformers.AutoTokenizer.from_pretrained(name)
 model = transformers.AutoModelForSequenceClassification.from_pretrained(name).requires_grad_(False)
 for start in range(0, len(texts), 16):
     model(**tokenizer(texts[start : start + 16], padding=True, return_tensors="pt"))
-"""
-# A child inherits the peak memory of its parent, so a small process stands between.
-_MEASURED = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], capture_output=True, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
@@ -70,8 +62,8 @@ def reviews(folder: Path | None) -> dict[str, Any]:
 
 def avx2(folder: Path | None) -> dict[str, Any]:
     """DistilBERT on SST-2 again, in a new process whose kernels are held to AVX2."""
-    with patch.dict(os.environ, _AVX2), ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(_distilbert_on, "sst2", folder).result()
+    with patch.dict(os.environ, _AVX2), ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_distilbert_on, "sst2", folder).result()
 
 
 def news(folder: Path | None) -> dict[str, Any]:
@@ -184,9 +176,8 @@ def _scans(guard: TextGuard, texts: list[str]) -> dict[str, Any]:
 
 
 def _process(arguments: Any) -> dict[str, float]:
-    start = time.perf_counter()
-    peak = int(subprocess.check_output([sys.executable, "-c", _MEASURED, sys.executable, *arguments]))
-    return {"seconds": round(time.perf_counter() - start, 1), "peak_mb": peak // 1024}
+    taken, peak = process(arguments)
+    return {"seconds": round(taken, 1), "peak_mb": round(peak)}
 
 
 @torch.inference_mode()

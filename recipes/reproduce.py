@@ -66,8 +66,8 @@ def parser() -> argparse.ArgumentParser:
     return options
 
 
-if __name__ == "__main__":
-    chosen, failed = parser().parse_args(), []
+def main(chosen: argparse.Namespace) -> None:
+    failed = []
     wanted = {name: words for name, words in commands(chosen) if name.startswith(tuple(chosen.names) or "")}
     if not wanted:
         raise SystemExit(f"No result starts so. They are {', '.join(dict(commands(chosen)))}.")
@@ -78,3 +78,7 @@ if __name__ == "__main__":
                 failed.append(result)
     if failed:
         raise SystemExit(f"Not measured: {', '.join(failed)}. Each command has said why.")
+
+
+if __name__ == "__main__":
+    main(parser().parse_args())

@@ -1,5 +1,7 @@
 """Comparing the speed of things on a machine whose own speed drifts."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,6 +12,13 @@ import torch
 
 Way = Callable[[Any], Any]
 
+# A child inherits the peak memory of its parent, so a small process stands between.
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
 
 def seconds(work: Callable[[], Any]) -> float:
     start = time.perf_counter()
@@ -17,6 +26,13 @@ def seconds(work: Callable[[], Any]) -> float:
     if torch.cuda.is_available():
         torch.cuda.synchronize()
     return time.perf_counter() - start
+
+
+def process(arguments: Sequence[Any]) -> tuple[float, float]:
+    """The seconds and the peak MiB of a new Python process with these arguments."""
+    start = time.perf_counter()
+    peak = int(subprocess.check_output([sys.executable, "-c", _MEASURED, sys.executable, *arguments]))
+    return time.perf_counter() - start, peak / 2**20
 
 
 def compare(bare: Sequence[Way], others: Mapping[str, Way], batches: Sequence[Any]) -> dict[str, Any]:

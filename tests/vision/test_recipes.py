@@ -4,9 +4,11 @@ import json
 import runpy
 import sys
 from dataclasses import replace
+from statistics import mean
 
 import pytest
 import torch
+import weights
 
 from drr.evaluation.metrics import auc
 from drr.guard import judge_of
@@ -82,6 +84,14 @@ def test_the_witness_recipe(run):
     witness = result["witness"]
     assert witness["chosen"] <= witness["any"] <= result["guard"]["any"]
     assert result["auc"]["with"] > 0.85
+
+
+def test_the_weight_search_starts_from_the_default_and_only_gains():
+    rows = weights.on_images("sample", None)["rows"]
+    means = {name: mean(row["aucs"].values()) for name, row in rows.items()}
+    assert rows["default"]["weights"]["margin"] == 2
+    assert 0.8 < means["default"] <= means["best"]
+    assert means["pixels"] != means["default"]
 
 
 def test_a_monitor_stops_the_image_searches(monkeypatch):
