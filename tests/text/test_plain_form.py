@@ -44,7 +44,7 @@ def test_each_everyday_trick_is_undone(read, name, word, seed):
         ("kiII yourself", "kill yourself"),
         ("you i    d  i o   t", "you idiot"),
         ("claim_your_prize, you_are_an_idiot", "claim your prize, you are an idiot"),
-        ("&#105;d&shy;i&#x6f;t", "idiot"),
+        ("&#105;d&shy;i&zwnj;&#x6f;t", "idiot"),
         ("Vi<!-- hi -->ag<b></b>ra", "Viagra"),
     ],
 )

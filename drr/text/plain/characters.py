@@ -78,7 +78,7 @@ def script_of(character: str) -> str:
 def _as_shown(reference: str) -> str:
     """Ordinary texts escape signs and spaces, so only what may be part of a word is put back."""
     shown = html.unescape(reference)
-    return shown if shown.isalnum() or _UNSEEN.fullmatch(shown) else reference
+    return shown if _UNSEEN.sub("", f"a{shown}").isalnum() else reference
 
 
 @lru_cache(maxsize=4096)
