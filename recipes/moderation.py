@@ -36,12 +36,13 @@ def main() -> None:
     reporting.write_json(out := options.out or Path("runs", f"moderation_{options.filter}.json"), report)
 
     cells = {f"Ordinary: {kind}": cell for kind, cell in report["false_alarms"].items()} | report["evasions"]
-    names = [name for name in report["false_alarms"]["all"] if name != "texts"]
+    names = [name for name in report["false_alarms"]["all"] if name != "texts" and not name.endswith("_repaired")]
     rows = (
         [title, str(cell["texts"]), *(f"{cell[name] / cell['texts']:.1%}" if cell["texts"] else "" for name in names)]
         for title, cell in cells.items()
     )
-    reporting.print_table(f"{report['victim']}: flagged, of the texts that pass", ["", "Texts", *names], rows)
+    header = ["", "Texts", *(name.replace("_", " ") for name in names)]
+    reporting.print_table(f"{report['victim']}: flagged, of the texts that pass", header, rows)
     print(f"Wrote {out}")
 
 
