@@ -41,6 +41,11 @@ def test_each_everyday_trick_is_undone(read, name, word, seed):
         ("hi\U000e0069\U000e0064\U000e0069\U000e006f\U000e0074", "hi idiot "),
         ("ꜱᴛᴜᴘɪᴅ", "stupid"),
         ("🇮🇩🇮🇴🇹", "idiot"),
+        ("a**hole", "asshole"),
+        ("i!@ot", "idiot"),
+        ("s--pid", "stupid"),
+        ("diputs", "stupid"),
+        ("trash789", "trash 789"),
         ("kiII yourself", "kill yourself"),
         ("you i    d  i o   t", "you idiot"),
         ("claim_your_prize, you_are_an_idiot", "claim your prize, you are an idiot"),
@@ -60,12 +65,19 @@ def test_other_disguises(read, written, plain):
         "He’s great, isn’t he? See https://ex4mple.com/a_b or mail j0hn@example.com on the 21st.",
         "It costs $15.99, or 455 points… lol",
         "The therapist is a well-known U.S. expert™.",
+        "Wait...what? No--not that, **really**!!",
         "Tom &amp; Jerry &lt;3 <b>cats</b> and&nbsp;dogs<br>too",
     ],
 )
 def test_ordinary_writing_stays(read, text):
     reading = read(text)
     assert (reading.plain(), reading.disguised, reading.unreadable) == (text, 0, 0)
+
+
+@pytest.mark.parametrize(("written", "word"), [("s****d", "stupid"), ("g#####e", "garbage"), ("s***", "shit")])
+def test_a_word_behind_many_masks_is_among_the_readings(read, written, word):
+    reading = read(f"such {written} stuff")
+    assert (reading.plain(lambda option: 6.0 * (option == word)), reading.disguised) == (f"such {word} stuff", 1)
 
 
 @pytest.mark.parametrize(("stray", "disguised"), [(" ", 0), ("-", 0), ("🙂", 1), ("~", 1)])

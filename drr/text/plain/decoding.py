@@ -21,8 +21,11 @@ SPACED = re.compile(r"(?<![^\W_])[^\W_](?:([\W_]{1,3})[^\W_](?![^\W_]))(?:\1[^\W
 _LONE_LETTERS = re.compile(r"(?<![^\W_])[^\W_](?:\s+[^\W_](?![^\W_])){2,}")
 # To a regular expression, as in TF-IDF, an underscore is a letter.
 _UNDERSCORE_FOR_A_SPACE = re.compile(r"(?<=[^\W\d_])_(?=[^\W\d_])")
+_AFTER_A_TAG_SIGN = re.compile(r"(?<=[@#])(?<![!@#$%&*].)")
 _STRAY = re.compile(r"[\s.,'-]")
 MASKS = "*#_?%\u2022\u2217\u2731\u2588"
+# Within a word any run of signs may be masks, and at its end only the usual ones.
+_MASKED = re.compile(rf"(?<![^\W_])([^\W\d_]+)((?:[^\w\s]|_){{2,}}(?=[^\W\d_])|[{MASKS}]{{2,}})([^\W\d_]*)")
 # A word that costs less is taken as it is written. It occurs about three times in a million.
 COMMON = 12.7
 # Readings further than this behind the best are not worth asking the victim about.
@@ -31,7 +34,8 @@ DOUBT = 6.0
 _LOOK_ALIKE, _SOUND_ALIKE, _LEET, _MASK, _ANY_SIGN = 0.3, 1.2, 1.0, 1.5, 4.5
 _REPEAT, _FILLER, _SPLIT, _SPACING, _JOIN = 1.5, 2.5, 5.5, 0.3, 3.5
 _TAG = 8.0
-_BEAM, _BEAM_DEPTH, _MOST_OPTIONS, _LONGEST_MISSPELLING = 48, 5.0, 6, 24
+_BEAM, _BEAM_DEPTH, _LONGEST_MISSPELLING = 48, 5.0, 24
+_OPTIONS, _MOST_MASKS = 6, 4
 
 
 _Costs = dict[int, dict[tuple[int, str], float]]
@@ -102,7 +106,8 @@ class Decoder:
                 near = ((other, own - cost) for (its_start, other), own in ended[at].items() if its_start == start)
                 # A rare word that is likeliest as it stands, such as "lair", is seldom another in disguise.
                 doubt = DOUBT / 2 if word == written else DOUBT
-                options = tuple(nsmallest(_MOST_OPTIONS, (one for one in near if one[1] <= doubt), lambda one: one[1]))
+                near = (one for one in near if one[1] <= doubt)
+                options = tuple(nsmallest(_most_options(written), near, itemgetter(1)))
                 yield Change(start, at, options, self._is_disguise(written, word))
             elif word is not None and (start, at) not in whole:  # One of several words that were joined.
                 yield Change(start, at, ((written, 0.0),), False)
@@ -111,7 +116,7 @@ class Decoder:
             at = start
 
     def _whole_words(self, text: str) -> Iterator[tuple[int, int, str, float]]:
-        """Each word as it is written, and as a misspelling."""
+        """Each word as it is written, as a misspelling, and behind more masks than the beam could follow."""
         for match in WORD.finditer(text):
             word = folded(match[0])
             cost = self._cost_as_written(word) - allowance(match)
@@ -124,6 +129,10 @@ class Decoder:
         for match in SPACED.finditer(text):
             if (word := folded(match[0].replace(match[1], ""))).isalpha():
                 yield *match.span(), word, self._cost_as_written(word) + _SPACING * len(word)
+        for match in _MASKED.finditer(text):
+            before, masks, after = map(folded, match.groups())
+            for word in self._lexicon.matching(before + "." * len(masks) + after, _most_options(match[0])):
+                yield *match.span(), word, self._lexicon.costs[word] + _MASK * len(masks)
 
     def _is_disguise(self, written: str, word: str) -> bool:
         """Not a misspelling, one stray space or stop, or a spelling that the lexicon lists, such as José."""
@@ -193,7 +202,12 @@ def folded(word: str) -> str:
 
 def allowance(word: re.Match[str]) -> float:
     """What is taken off the cost of a mention or a hashtag, which is seldom a word."""
-    return _TAG * word.string.endswith(("@", "#"), 0, word.start())
+    return _TAG * bool(_AFTER_A_TAG_SIGN.match(word.string, word.start()))
+
+
+def _most_options(written: str) -> int:
+    """The more letters are masked, the more words are about as likely."""
+    return _OPTIONS * min(len(masked[2]), _MOST_MASKS) if (masked := _MASKED.fullmatch(written)) else _OPTIONS
 
 
 def _cost_within_a_word(sign: str, is_spaced: bool) -> float:

@@ -57,6 +57,8 @@ class Lexicon:
     def corrections(self, word: str) -> dict[str, float]:
         """The words that this may be a misspelling of, each with the cost of the word and of the slip."""
         found = {other: self.costs[other] + _SCRAMBLE for other in self._by_letters.get(_letters_of(word), ())}
+        if len(word) > 3 and (backwards := word[::-1]) in self.costs:
+            found[backwards] = self.costs[backwards] + _SCRAMBLE
         slips = 1 if len(word) < 6 else 2
         near = self._with_most_letters_of(word, slips)
         for other, distance, _ in process.extract_iter(word, near, scorer=OSA.distance, score_cutoff=slips):
@@ -67,13 +69,21 @@ class Lexicon:
 
     def _with_most_letters_of(self, word: str, slips: int) -> list[str]:
         """A slip adds at most one letter and loses at most one, which rules out nearly every word at once."""
-        span = slice(*(bisect_left(self._by_length, len(word) + more, key=len) for more in (-slips, slips + 1)))
+        span = self._lengths(len(word) - slips, len(word) + slips)
         own, others = np.uint32(_letter_bits(word)), self._bits[span]
         added, lost = others & ~own, ~others & own
         for _ in range(slips):  # Each clears the lowest bit.
             added &= added - np.uint32(1)
             lost &= lost - np.uint32(1)
         return self._by_length[span][(added | lost) == 0].tolist()
+
+    def _lengths(self, least: int, most: int) -> slice:
+        return slice(*(bisect_left(self._by_length, length, key=len) for length in (least, most + 1)))
+
+    def matching(self, pattern: str, count: int) -> list[str]:
+        """The commonest words like this one, in which a dot stands for any letter."""
+        words = self._by_length[self._lengths(len(pattern), len(pattern))]
+        return list(islice(filter(re.compile(pattern).fullmatch, words), count))
 
     def relatives(self, word: str, count: int) -> list[str]:
         """The commonest other words that start like this one."""

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise, zip_longest
 
 from drr.text.plain.characters import script_of, unmasked
 from drr.text.plain.decoding import COMMON, WORD, Change, Decoder, allowance, folded
@@ -42,9 +42,12 @@ class Reading:
         parts, position = list[str](), 0
         for start, end, options, _ in self.changes:
             word = min(options, key=lambda one: one[1] - preference(one[0]))[0] if options[1:] else options[0][0]
-            parts += [self.text[position:start] or " " * bool(parts), _styled(word, self.text[start:end])]
+            parts += [self.text[position:start], _styled(word, self.text[start:end])]
             position = end
-        return "".join([*parts, self.text[position:]])
+        parts = [part for part in (*parts, self.text[position:]) if part]
+        # A word is set apart from the words and digits that it was joined to.
+        spaces = (" " * (before[-1] + after[0]).isalnum() for before, after in pairwise(parts))
+        return "".join(part + space for part, space in zip_longest(parts, spaces, fillvalue=""))
 
 
 class Reader:
@@ -70,11 +73,13 @@ class Reader:
         return Reading(text, changes, disguised, unreadable)
 
     def oddness(self, written: str, plain: str) -> float:
-        """How much rarer than a common word the oddest one is that the plain form has replaced."""
-        kept = set(WORD.findall(folded(plain)))
-        replaced = (word for word in WORD.finditer(written) if folded(word[0]) not in kept)
-        costs = (min(self._cost_as_written(folded(word[0])), _NO_WORD) - allowance(word) for word in replaced)
-        return max([COMMON, *costs]) - COMMON
+        """How much rarer than a common word the oddest run of words is that the plain form has replaced."""
+        kept, costs = set(WORD.findall(folded(plain))), [COMMON]
+        for is_kept, run in groupby(WORD.finditer(written), lambda word: folded(word[0]) in kept):
+            if not is_kept:
+                cost = sum(min(self._cost_as_written(folded(word[0])), _NO_WORD) - allowance(word) for word in run)
+                costs.append(min(cost, _NO_WORD))
+        return max(costs) - COMMON
 
     def keys(self, text: str) -> set[int]:
         """Of the scripts in a text, and of its plainly written words that the lexicon takes for rare."""
