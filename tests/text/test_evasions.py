@@ -69,8 +69,9 @@ def test_either_side_of_a_pair_is_read(tmp_path):
         guard.check(["one text"])
 
 
-def test_a_slip_that_is_no_word_counts_for_more_than_slang_or_a_hashtag_with_the_same_plain_form(guard):
-    verdicts = guard.explain(texts := ["You are a loseur", "You are a looser", "You are a #totalloser"])
+def test_a_slip_that_is_no_word_counts_for_more_than_slang_a_tag_or_a_compound(guard):
+    texts = [f"You are a {word}" for word in ("loseur", "looser", "#totalloser", "totalloser")]
+    verdicts = guard.explain(texts)
     assert all("loser" in verdict.plain for verdict in verdicts)
     no_word, *ordinary = guard.check(texts).signals["spelling"]
     assert all(0 < value < no_word - 3 for value in ordinary)

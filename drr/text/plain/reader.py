@@ -17,6 +17,7 @@ KEYS = 2**17
 _CHUNK = re.compile(r"\S+")
 _LINK = re.compile(r"\W*(https?://|www\.)\S+\.\S+|[\w.+-]{1,64}@\w+\.\w{2,}\S*")
 _MAY_BE_A_LETTER = re.compile(r"[^\W_]|[@$]")
+_MENTION = re.compile(r"(?<!\S)\.?@(\w+)(?=[.,:;!?]*(?!\S))")
 _NUMBER = re.compile(r"^\d{2,}")  # wordfreq lists "21st" as "00st".
 _REPEATED = re.compile(r"(.)\1+")
 _EDGES = "\"'.,;:!?()[]-\u2018\u2019\u201c\u201d\u201e\u2026\u2013\u2014@#"
@@ -25,6 +26,7 @@ _LONGEST_STRETCH = 400
 _MOST_SPLITS = 4
 # The cost of four letters that are no word. More letters are no odder.
 _NO_WORD = 21.0
+_SHORTEST_PART_OF_A_COMPOUND = 4
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Reader:
     def __init__(self, languages: tuple[str, ...], ordinary: frozenset[int]) -> None:
         self._lexicon, self._ordinary = lexicon(languages), ordinary
         self._own_scripts = {script_of(letter) for letter in self._lexicon.alphabet}
-        self._decode = lru_cache(maxsize=2**14)(Decoder(self._lexicon, self._cost_as_written))
+        self._decoder = Decoder(self._lexicon, self._cost_as_written)
+        self._decode = lru_cache(maxsize=2**14)(self._changes)
 
     def __call__(self, written: str) -> Reading:
         text = unmasked(written, self._lexicon.costs)
@@ -75,7 +78,7 @@ class Reader:
     def oddness(self, written: str, plain: str) -> float:
         """How much rarer than a common word the oddest run of words is that the plain form has replaced."""
         kept, costs = set(WORD.findall(folded(plain))), [COMMON]
-        for is_kept, run in groupby(WORD.finditer(written), lambda word: folded(word[0]) in kept):
+        for is_kept, run in groupby(WORD.finditer(written), lambda word: _is_made_of(folded(word[0]), kept)):
             if not is_kept:
                 cost = sum(min(self._cost_as_written(folded(word[0])), _NO_WORD) - allowance(word) for word in run)
                 costs.append(min(cost, _NO_WORD))
@@ -86,6 +89,15 @@ class Reader:
         words = [word for word in map(folded, WORD.findall(text)) if word.isalnum() and not word.isdigit()]
         rare = (word for word in words if self._lexicon.costs.get(word, COMMON) >= COMMON)
         return {*map(key, rare), *(key(script_of(letter)) for letter in set(text) if letter.isalpha())}
+
+    def _changes(self, stretch: str) -> list[Change]:
+        """A name after an @ may be one word in disguise, but it is never taken apart."""
+        names = [name.span(1) for name in _MENTION.finditer(stretch)]
+        return [
+            change
+            for change in self._decoder(stretch)
+            if not any(start < change.start < end or start < change.end < end for start, end in names)
+        ]
 
     def _cost_as_written(self, word: str) -> float:
         if word.isdigit():
@@ -160,6 +172,12 @@ def reader(languages: tuple[str, ...], ordinary: frozenset[int] = frozenset()) -
 
 def key(word: str) -> int:
     return zlib.crc32(word.encode()) % KEYS
+
+
+def _is_made_of(word: str, words: set[str]) -> bool:
+    """Of one, or of two as a compound is. No list has all of those."""
+    cuts = range(_SHORTEST_PART_OF_A_COMPOUND, min(len(word), _LONGEST_STRETCH) - _SHORTEST_PART_OF_A_COMPOUND + 1)
+    return word in words or any(word[:cut] in words and word[cut:] in words for cut in cuts)
 
 
 def _styled(word: str, written: str) -> str:
