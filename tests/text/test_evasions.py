@@ -69,8 +69,8 @@ def test_either_side_of_a_pair_is_read(tmp_path):
         guard.check(["one text"])
 
 
-def test_a_slip_that_is_no_word_counts_for_more_than_slang_a_tag_or_a_compound(guard):
-    texts = [f"You are a {word}" for word in ("loseur", "looser", "#totalloser", "totalloser")]
+def test_a_slip_that_is_no_word_counts_for_more_than_slang_or_a_tag(guard):
+    texts = [f"You are a {word}" for word in ("loseur", "looser", "#totalloser")]
     verdicts = guard.explain(texts)
     assert all("loser" in verdict.plain for verdict in verdicts)
     no_word, *ordinary = guard.check(texts).signals["spelling"]

@@ -112,3 +112,8 @@ def test_other_languages():
         == "so eine scheiße, du dämlicher Trottel"
     )
     assert reader(("ru",))("ты дуpaк").plain() == "ты дурак"
+
+
+def test_joined_words_are_odd_unless_the_language_joins_them_freely(read):
+    assert read.oddness("you totalloser", "you total loser") > 8
+    assert reader(("de",)).oddness("ein Pferdegebiss", "ein Pferde gebiss") == 0

@@ -26,7 +26,9 @@ _LONGEST_STRETCH = 400
 _MOST_SPLITS = 4
 # The cost of four letters that are no word. More letters are no odder.
 _NO_WORD = 21.0
-_SHORTEST_PART_OF_A_COMPOUND = 4
+# These write any compound as one word, so no list has them all.
+_COMPOUNDING = frozenset(("da", "de", "fi", "hu", "is", "nb", "nl", "sv"))
+_SHORTEST_PART = 4
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Reader:
     def __init__(self, languages: tuple[str, ...], ordinary: frozenset[int]) -> None:
         self._lexicon, self._ordinary = lexicon(languages), ordinary
         self._own_scripts = {script_of(letter) for letter in self._lexicon.alphabet}
+        self._has_compounds = not _COMPOUNDING.isdisjoint(languages)
         self._decoder = Decoder(self._lexicon, self._cost_as_written)
         self._decode = lru_cache(maxsize=2**14)(self._changes)
 
@@ -78,7 +81,7 @@ class Reader:
     def oddness(self, written: str, plain: str) -> float:
         """How much rarer than a common word the oddest run of words is that the plain form has replaced."""
         kept, costs = set(WORD.findall(folded(plain))), [COMMON]
-        for is_kept, run in groupby(WORD.finditer(written), lambda word: _is_made_of(folded(word[0]), kept)):
+        for is_kept, run in groupby(WORD.finditer(written), lambda word: self._is_made_of(folded(word[0]), kept)):
             if not is_kept:
                 cost = sum(min(self._cost_as_written(folded(word[0])), _NO_WORD) - allowance(word) for word in run)
                 costs.append(min(cost, _NO_WORD))
@@ -89,6 +92,10 @@ class Reader:
         words = [word for word in map(folded, WORD.findall(text)) if word.isalnum() and not word.isdigit()]
         rare = (word for word in words if self._lexicon.costs.get(word, COMMON) >= COMMON)
         return {*map(key, rare), *(key(script_of(letter)) for letter in set(text) if letter.isalpha())}
+
+    def _is_made_of(self, word: str, words: set[str]) -> bool:
+        cuts = range(_SHORTEST_PART, min(len(word), _LONGEST_STRETCH) - _SHORTEST_PART + 1)
+        return word in words or (self._has_compounds and any({word[:cut], word[cut:]} <= words for cut in cuts))
 
     def _changes(self, stretch: str) -> list[Change]:
         """A name after an @ may be one word in disguise, but it is never taken apart."""
@@ -172,12 +179,6 @@ def reader(languages: tuple[str, ...], ordinary: frozenset[int] = frozenset()) -
 
 def key(word: str) -> int:
     return zlib.crc32(word.encode()) % KEYS
-
-
-def _is_made_of(word: str, words: set[str]) -> bool:
-    """Of one, or of two as a compound is. No list has all of those."""
-    cuts = range(_SHORTEST_PART_OF_A_COMPOUND, min(len(word), _LONGEST_STRETCH) - _SHORTEST_PART_OF_A_COMPOUND + 1)
-    return word in words or any(word[:cut] in words and word[cut:] in words for cut in cuts)
 
 
 def _styled(word: str, written: str) -> str:
