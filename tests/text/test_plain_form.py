@@ -51,7 +51,9 @@ def test_each_everyday_trick_is_undone(read, name, word, seed):
         ("you i    d  i o   t", "you idiot"),
         ("claim_your_prize, you_are_an_idiot", "claim your prize, you are an idiot"),
         ("&#105;d&shy;i&zwnj;&#x6f;t", "idiot"),
-        ("Vi<!-- hi -->ag<b></b>ra", "Viagra"),
+        ("Vi<!-- hi -->ag<b></b>ra", "Viagra hi"),
+        ("fi<b you 1d10t>ne", "fine you idiot"),
+        ("@you_are_an_id10t", "@you are an idiot"),
     ],
 )
 def test_other_disguises(read, written, plain):

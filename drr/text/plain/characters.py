@@ -24,7 +24,7 @@ _ALPHABETIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
 # Mail and Markdown show a reference as its character, and these tags as nothing.
 _REFERENCE = regex.compile(r"&#?\w{1,32};")
 _MARKUP_IN_A_WORD = regex.compile(
-    r"(?i)(?<=\p{L})(?:</?(?:[abisu]|em|strong|span|font|wbr)\b[^<>]{0,200}>|<!--[^<>]{0,200}-->){1,8}(?=\p{L})"
+    r"(?i)(?<=\p{L})(?|</?(?:[abisu]|em|strong|span|font|wbr)\b([^<>]{0,200})>|<!--([^<>]{0,200})-->){1,8}(?=\p{L})"
 )
 _OVERRIDDEN = regex.compile(r"\u202e([^\u202c\n]*)\u202c?")
 _SMUGGLED = regex.compile(r"(?<![\U0001f3f4\U000e0020-\U000e007e])[\U000e0020-\U000e007e]{3,}")
@@ -41,7 +41,7 @@ _BEYOND_ASCII = regex.compile(r"\P{ASCII}")
 
 def unmasked(text: str, words: Container[str]) -> str:
     """In reading order and in plain type, with nothing unseen. `words` tells flag letters from flags."""
-    text = _REFERENCE.sub(lambda one: _as_shown(one[0]), _MARKUP_IN_A_WORD.sub("", text))
+    text = _REFERENCE.sub(lambda one: _as_shown(one[0]), _without_markup(text))
     if text.isascii() and text.isprintable():
         return text
 
@@ -73,6 +73,12 @@ def script_of(character: str) -> str:
     """Phonetic letters and small capitals are Latin to Unicode, but a script of their own to a reader."""
     is_phonetic = regex.match(r"[\p{InIPAExtensions}\p{InPhoneticExtensions}\p{InLatinExtendedD}]", character)
     return "PHONETIC" if is_phonetic else categories.alias(character)
+
+
+def _without_markup(text: str) -> str:
+    """What stood inside it moves to the end: where it is not rendered, a person reads that too."""
+    inner = (part.strip() for markup in _MARKUP_IN_A_WORD.finditer(text) for part in markup.captures(1))
+    return " ".join([_MARKUP_IN_A_WORD.sub("", text), *filter(None, inner)])
 
 
 def _as_shown(reference: str) -> str:

@@ -17,7 +17,8 @@ KEYS = 2**17
 _CHUNK = re.compile(r"\S+")
 _LINK = re.compile(r"\W*(https?://|www\.)\S+\.\S+|[\w.+-]{1,64}@\w+\.\w{2,}\S*")
 _MAY_BE_A_LETTER = re.compile(r"[^\W_]|[@$]")
-_MENTION = re.compile(r"(?<!\S)\.?@(\w+)(?=[.,:;!?]*(?!\S))")
+# A longer name could hold a sentence.
+_MENTION = re.compile(r"(?<!\S)\.?@(\w{1,15})(?=[.,:;!?]*(?!\S))")
 _NUMBER = re.compile(r"^\d{2,}")  # wordfreq lists "21st" as "00st".
 _REPEATED = re.compile(r"(.)\1+")
 _EDGES = "\"'.,;:!?()[]-\u2018\u2019\u201c\u201d\u201e\u2026\u2013\u2014@#"
